@@ -1,0 +1,145 @@
+"""Configs: the keys that all share, loading by name or path, overrides and checks."""
+
+import copy
+import difflib
+import json
+import runpy
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from scdjax.errors import UserError
+
+_CHOICES = {
+    "parallel": ("jit", "pmap"),
+    "precision": ("auto", "float32", "bfloat16"),
+    "data.mask": ("auto", "white", "black"),
+    "data.split": ("train", "val", "all"),
+    "data.view": ("auto", "resize", "patches", "crop", "area"),
+    "model.output_stride": (16, 32),
+    "optimizer.name": ("adam", "adamw", "lars"),
+    "optimizer.schedule": ("cosine", "linear", "constant"),
+}
+_RANGES = {
+    "batch_size": (1, 2**20),
+    "epochs": (0, 2**31),
+    "steps": (0, 2**31),
+    "seed": (0, 2**31 - 1),
+    "log_every": (1, 2**31),
+    "checkpoint_every": (1, 2**31),
+    "data.fold": (0, 4),
+    "data.size": (32, 4096),
+    "data.label_fraction": (1e-9, 1),
+    "data.scenes": (5, 10**6),
+    "data.cache_gb": (0, 2**20),
+    "optimizer.learning_rate": (0, float("inf")),
+    "optimizer.warmup": (0, 0.9),
+}
+
+
+def defaults(task: str) -> ConfigDict:
+    """The keys of every config; docs/configs.md explains each."""
+    return ConfigDict(
+        {
+            "task": task,
+            "init": "random",
+            "seed": 0,
+            "batch_size": 8,
+            "epochs": 1,
+            "steps": 0,
+            "parallel": "jit",
+            "precision": "auto",
+            "remat": False,
+            "log_every": 10,
+            "checkpoint_every": 500,
+            "data": {
+                "path": "generated",
+                "fold": 0,
+                "split": "train",
+                "size": 256,
+                "view": "auto",
+                "rotate": False,
+                "label_fraction": 1.0,
+                "partly_labelled": False,
+                "mask": "auto",
+                "scenes": 200,
+                "cache_gb": 4.0,
+            },
+            "model": {"encoder": "resnet50"},
+            "optimizer": {"name": "adam", "learning_rate": 1e-3, "weight_decay": 0.0, "schedule": "cosine", "warmup": 0.0},
+        }
+    )
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    names = list(known)
+    nearest = [name for name in names if name.endswith(f".{word}")] or difflib.get_close_matches(word, names, 1, 0)
+    return f"Did you mean {nearest[0]}?"
+
+
+def read_file(name: str | Path) -> dict[str, Any]:
+    """The globals of a config file, given by its path or by the name of a shipped one."""
+    path = Path(name).expanduser()
+    if not path.is_file():
+        folder = Path(str(resources.files("scdjax.configs")))
+        shipped = {file.stem: file for file in sorted(folder.glob("[!_]*.py"))}
+        short = str(name).removeprefix("configs/").removesuffix(".py")
+        if short not in shipped:
+            raise UserError(f"{name} is neither a file nor a shipped config ({', '.join(shipped)}).")
+        path = shipped[short]
+    try:
+        return runpy.run_path(str(path))
+    except Exception as error:
+        raise UserError(f"The config {path} does not run: {error!r}") from error
+
+
+def load(name: str | Path, overrides: Mapping[str, object] | None = None) -> ConfigDict:
+    """A config by path or shipped name, with `overrides` by dotted key."""
+    module = read_file(name)
+    if "get_config" not in module:
+        raise UserError(f"The config {name} must define get_config().")
+    try:
+        config = module["get_config"]()
+    except (AttributeError, KeyError, TypeError) as error:  # how a locked ConfigDict refuses a key or a type
+        raise UserError(f"get_config() of {name} failed: {error}") from error
+    return override(config, overrides or {})
+
+
+def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in config.items():
+        nested = isinstance(value, ConfigDict | Mapping)
+        flat.update(flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value})
+    return flat
+
+
+def _convert(key: str, value: object, current: Any) -> Any:
+    """Reads a value, which the command line gives as text, as the type that the key already has."""
+    text = str(value)
+    try:
+        if isinstance(current, bool):
+            return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
+        if isinstance(current, tuple):
+            return tuple(map(type(current[0]), json.loads(f"[{text.strip('()[] ').rstrip(',')}]")))
+        return type(current)(text)
+    except (KeyError, ValueError, TypeError):
+        raise UserError(f"{key} cannot be {value!r}: it takes a {type(current).__name__}, such as {current!r}.") from None
+
+
+def override(config: ConfigDict, overrides: Mapping[str, object]) -> ConfigDict:
+    """A checked and locked copy with these dotted keys set."""
+    config = copy.deepcopy(config)
+    known = flatten(config)
+    for key, value in overrides.items():
+        if key not in known:
+            raise UserError(f"This config has no key {key}. {suggestion(key, known)}")
+        config.update_from_flattened_dict({key: _convert(key, value, known[key])})
+    for key, value in flatten(config).items():
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise UserError(f"{key} is {value!r}. Choose one of: {', '.join(map(str, _CHOICES[key]))}.")
+        if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
+            raise UserError(f"{key} is {value}. It must lie between {_RANGES[key][0]} and {_RANGES[key][1]}.")
+    return config.lock()

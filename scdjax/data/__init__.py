@@ -1,0 +1,1 @@
+"""Finding, decoding, generating, batching and augmenting pairs."""

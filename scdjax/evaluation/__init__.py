@@ -1,0 +1,1 @@
+"""Counts, scores, protocols and reports."""

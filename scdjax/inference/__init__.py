@@ -1,0 +1,1 @@
+"""A model as a detector of change in photos of any size."""

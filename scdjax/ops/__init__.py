@@ -1,0 +1,1 @@
+"""Array functions. Each backend's fast path lives here alone."""

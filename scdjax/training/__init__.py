@@ -1,0 +1,1 @@
+"""The one loop, its sharded step, checkpoints, logs, sweeps and the demo."""

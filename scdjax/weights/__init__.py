@@ -1,0 +1,1 @@
+"""Weights: the portable model file, pretrained downloads and PyTorch's names."""
