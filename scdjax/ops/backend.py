@@ -1,0 +1,26 @@
+"""Which form of each op is traced.
+
+The choice is made in Python, not with `lax.platform_dependent`, which ONNX cannot express.
+"""
+
+import contextlib
+import contextvars
+from collections.abc import Iterator
+
+import jax
+
+_target: contextvars.ContextVar[str | None] = contextvars.ContextVar("target", default=None)
+
+
+def target() -> str:
+    return _target.get() or jax.default_backend()
+
+
+@contextlib.contextmanager
+def tracing_for(name: str) -> Iterator[None]:
+    """Traces for `cpu`, `gpu`, `tpu` or `onnx` in place of this machine. Functions traced before keep their form."""
+    token = _target.set(name)
+    try:
+        yield
+    finally:
+        _target.reset(token)

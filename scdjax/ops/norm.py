@@ -1,0 +1,66 @@
+"""Normalisation. Statistics are float32 whatever the activations are."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from scdjax.ops.collectives import mean_shards, shard_count, sum_shards
+
+EPSILON = 1e-5
+
+
+def _total(x: Float[Array, "n views cells c"]) -> Float[Array, "views 1 c"]:
+    return x.sum(2).sum(0)[:, None]
+
+
+def _forward(x: Array, scale: Array, bias: Array) -> tuple[tuple[Array, Array, Array], tuple[Array, ...]]:
+    count = x.shape[0] * x.shape[2]
+    wide = x.astype(jnp.float32)
+    mean = mean_shards(_total(wide) / count)
+    variance = mean_shards(_total(jnp.square(wide - mean)) / count)
+    inverse = lax.rsqrt(variance + EPSILON)
+    y = ((wide - mean) * (inverse * scale) + bias).astype(x.dtype)
+    return (y, mean, variance), (x, scale, mean, inverse)
+
+
+def _backward(saved: tuple[Array, ...], grads: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    # Two sums and one pass, where autodiff takes four and keeps float32 copies of the activations.
+    x, scale, mean, inverse = saved
+    grad = grads[0].astype(jnp.float32)
+    count = x.shape[0] * x.shape[2] * shard_count()
+    unit = (x.astype(jnp.float32) - mean) * inverse
+    bias_grad, scale_grad = _total(grad), _total(grad * unit)
+    x_grad = (grad - sum_shards(bias_grad) / count - unit * (sum_shards(scale_grad) / count)) * (scale * inverse)
+    return x_grad.astype(x.dtype), scale_grad.sum((0, 1)), bias_grad.sum((0, 1))
+
+
+_normalize = jax.custom_vjp(lambda x, scale, bias: _forward(x, scale, bias)[0])
+_normalize.defvjp(_forward, _backward)
+
+
+def batch_norm(x: Array, scale: Array, bias: Array, *, views: int = 1) -> tuple[Array, Array, Array]:
+    """Normalises channels over the global batch; returns that, with the mean and the unbiased variance.
+
+    Row i of `x` belongs to view i % views. Each view has its own statistics, as if it had its own call.
+    """
+    grouped = x.reshape(x.shape[0] // views, views, -1, x.shape[-1])
+    y, mean, variance = _normalize(grouped, scale, bias)
+    count = grouped.shape[0] * grouped.shape[2] * shard_count()
+    mean, variance = map(functools.partial(jnp.mean, axis=(0, 1)), lax.stop_gradient((mean, variance)))
+    return y.reshape(x.shape), mean, variance * (count / max(count - 1, 1))
+
+
+def standardize(x: Array, epsilon: float = 1e-6) -> Array:
+    """Zero mean and unit variance along the last axis."""
+    wide = x.astype(jnp.float32)
+    centred = wide - wide.mean(-1, keepdims=True)
+    return (centred / jnp.sqrt((centred * centred).mean(-1, keepdims=True) + epsilon)).astype(x.dtype)
+
+
+def unit_length(x: Array, epsilon: float = 1e-12) -> Array:
+    """L2 normalisation along the last axis, with a finite gradient at zero."""
+    wide = x.astype(jnp.float32)
+    return (wide / jnp.sqrt((wide * wide).sum(-1, keepdims=True) + epsilon)).astype(x.dtype)
