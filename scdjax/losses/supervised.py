@@ -1,0 +1,34 @@
+"""Losses against a label per pixel, over the global batch. A pixel of weight 0 is ignored."""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float
+
+from scdjax.ops.collectives import sum_shards
+
+
+def weighted_mean(values: Array, weight: Array) -> Float[Array, ""]:
+    """Zero where nothing has weight."""
+    weight = jnp.broadcast_to(weight, values.shape).astype(jnp.float32)
+    return sum_shards((values * weight).sum()) / jnp.maximum(sum_shards(weight.sum()), 1e-6)
+
+
+def cross_entropy(logit: Float[Array, "b h w"], change: Array, weight: Array) -> Float[Array, ""]:
+    """`logit` is the log odds of change: with two classes, the difference of their logits."""
+    return weighted_mean(optax.sigmoid_binary_cross_entropy(logit, change.astype(jnp.float32)), weight)
+
+
+def dice(logit: Float[Array, "b h w"], change: Array, weight: Array) -> Float[Array, ""]:
+    """One minus the soft F1 of the batch. Unlike cross-entropy, it weighs rare change as much as common change."""
+    probability = jax.nn.sigmoid(logit)
+    overlap, total = sum_shards(((probability * change * weight).sum(), ((probability + change) * weight).sum()))
+    return 1 - (2 * overlap + 1) / (total + 1)
+
+
+def change_loss(
+    logit: Float[Array, "b h w"], change: Array, weight: Array, *, dice_weight: float
+) -> tuple[Float[Array, ""], dict[str, Array]]:
+    """Cross-entropy plus weighted Dice, with both terms and the share of pixels marked, to log."""
+    terms = {"cross_entropy": cross_entropy(logit, change, weight), "dice": dice(logit, change, weight)}
+    return terms["cross_entropy"] + dice_weight * terms["dice"], terms | {"marked": weighted_mean(logit > 0, weight)}

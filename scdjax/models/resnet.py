@@ -1,0 +1,90 @@
+"""ResNet-18, 34 and 50 (He et al. 2016), in torchvision's form."""
+
+import jax
+from flax import nnx
+from jax import Array
+
+from scdjax.errors import UserError
+from scdjax.models.base import Encoder
+from scdjax.models.layers import Block, ConvNorm, Rng
+from scdjax.ops.conv import max_pool
+
+DEPTHS = {"resnet18": (2, 2, 2, 2), "resnet34": (3, 4, 6, 3), "resnet50": (3, 4, 6, 3)}
+
+# The dilation of each block, for the stages that give up their stride: DSP's at 16, PSPNet's at 8.
+_DILATIONS: dict[int, dict[int, tuple[int, ...]]] = {32: {}, 16: {3: (2, 4, 8)}, 8: {2: (1, 2, 2, 2, 2, 2), 3: (2, 4, 4)}}
+
+
+class Residual(Block):
+    """A basic or a bottleneck block, up to but without its last ReLU."""
+
+    def __init__(self, inputs: int, width: int, *, bottleneck: bool, stride: int, dilation: int, rng: Rng) -> None:
+        super().__init__()
+        outputs = 4 * width if bottleneck else width
+        if bottleneck:
+            layers = [
+                ConvNorm(inputs, width, 1, rng=rng),
+                ConvNorm(width, width, 3, rng=rng, stride=stride, dilation=dilation),
+                ConvNorm(width, outputs, 1, rng=rng, relu=False),
+            ]
+        else:
+            layers = [
+                ConvNorm(inputs, width, 3, rng=rng, stride=stride, dilation=dilation),
+                ConvNorm(width, width, 3, rng=rng, dilation=dilation, relu=False),
+            ]
+        self.layers = nnx.Sequential(*layers)
+        reshapes = stride != 1 or inputs != outputs
+        self.shortcut = ConvNorm(inputs, outputs, 1, rng=rng, stride=stride, relu=False) if reshapes else None
+
+    def forward(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        return self.layers(x) + (x if self.shortcut is None else self.shortcut(x))
+
+
+class ResNet(Encoder):
+    """The pyramid is the output of each of the first `stages` stages.
+
+    `deep_stem` is ResNetV1c's three 3x3 convolutions. `rectified=False` takes each output before its last ReLU.
+    """
+
+    def __init__(
+        self,
+        encoder: str,
+        *,
+        rng: Rng,
+        output_stride: int = 32,
+        stages: int = 4,
+        deep_stem: bool = False,
+        rectified: bool = True,
+    ) -> None:
+        if encoder not in DEPTHS:
+            raise UserError(f"model.encoder is {encoder!r}. Choose one of: {', '.join(DEPTHS)}.")
+        bottleneck = encoder == "resnet50"
+        self.rectified = rectified
+        self.widths = tuple(64 * 2**stage * (4 if bottleneck else 1) for stage in range(stages))
+        self.strides = tuple(min(4 * 2**stage, output_stride) for stage in range(stages))
+        stem = [(3, 32, 3, 2), (32, 32, 3, 1), (32, 64, 3, 1)] if deep_stem else [(3, 64, 7, 2)]
+        self.stem = nnx.Sequential(*(ConvNorm(i, o, size, rng=rng, stride=stride) for i, o, size, stride in stem))
+        self.stages: nnx.List = nnx.List()
+        inputs = 64
+        for stage, depth in enumerate(DEPTHS[encoder][:stages]):
+            dilations = _DILATIONS[output_stride].get(stage)
+            blocks = []
+            for index in range(depth):
+                stride = 2 if index == 0 and stage > 0 and dilations is None else 1
+                dilation = dilations[index] if dilations else 1
+                blocks.append(
+                    Residual(inputs, 64 * 2**stage, bottleneck=bottleneck, stride=stride, dilation=dilation, rng=rng)
+                )
+                inputs = self.widths[stage]
+            self.stages.append(nnx.List(blocks))
+
+    def __call__(self, x: Array) -> list[Array]:
+        x = max_pool(self.stem(x), 3)
+        pyramid = []
+        for blocks in self.stages:
+            for block in blocks:
+                raw = block(x)
+                x = jax.nn.relu(raw)
+            pyramid.append(x if self.rectified else raw)
+        return pyramid

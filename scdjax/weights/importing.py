@@ -1,0 +1,63 @@
+"""Recognising a PyTorch state dict by its keys."""
+
+from typing import Any
+
+from etils import epath
+
+from scdjax.data.sizing import Sizing
+from scdjax.errors import UserError, listing
+from scdjax.models.registry import build
+from scdjax.weights import model_file
+from scdjax.weights.foreign import read_state_dict
+from scdjax.weights.model_file import Model
+from scdjax.weights.pytorch import load_state_dict
+from scdjax.weights.state import Tensors
+
+# Parts of the originals that we have no use for: classifiers, and heads that only their training needs.
+_UNUSED = {
+    "resnet": ("fc.",),
+    "dinov2": ("embeddings.mask_token",),
+    "projected_encoder": ("dense_neck.", "fm.", "gm.", "dense_m."),
+}
+
+
+def _resnet_name(state: Tensors, prefix: str) -> str:
+    if any(key.startswith(f"{prefix}layer") and ".conv3." in key for key in state):
+        return "resnet50"
+    return "resnet34" if any(key.startswith(f"{prefix}layer3.2.") for key in state) else "resnet18"
+
+
+def _architecture(state: Tensors, source: object) -> dict[str, Any]:
+    def has(prefix: str) -> bool:
+        return any(key.startswith(prefix) for key in state)
+
+    if has("attention_module."):
+        scopes = {value.shape[3] for key, value in state.items() if key.endswith("rel_h") and value.ndim == 5}
+        scope = scopes.pop() if len(scopes) == 1 else 0
+        return {"network": "tanet", "encoder": _resnet_name(state, "encoder1."), "scope": scope, "refinement": scope <= 1}
+    if has("f.layer"):
+        return {"network": "projected_encoder", "encoder": _resnet_name(state, "f."), "output_stride": 16}
+    if "embeddings.cls_token" in state:
+        return {"network": "dinov2", "encoder": "dinov2_small" if state["embeddings.cls_token"].size == 384 else "dinov2_base"}
+    if has("layer1."):
+        return {"network": "resnet", "encoder": _resnet_name(state, "")}
+    raise UserError(f"{source} is no checkpoint that scdjax knows; docs/export.md lists those. Its keys:{listing(state, 5)}")
+
+
+def import_checkpoint(path: epath.Path, **options: object) -> Model:
+    """`options` settle what a state dict does not hold: DR-TANet's `refinement` and DSP's `output_stride`."""
+    state = read_state_dict(path)
+    architecture = _architecture(state, path)
+    if stray := options.keys() - architecture.keys():
+        raise UserError(f"{path} holds a {architecture['network']}, which has no setting {', '.join(stray)}.")
+    architecture |= options
+    network = build(architecture)
+    carried = load_state_dict(network, state, path, ignore=_UNUSED.get(architecture["network"], ()))
+    return Model(network, architecture, Sizing("auto", 256), carried=carried)
+
+
+def open_model(path: epath.Path) -> Model:
+    """One of our model files, or a checkpoint that `import_checkpoint` knows."""
+    if path.suffix == ".safetensors" and model_file.read_header(path):
+        return model_file.load(path)
+    return import_checkpoint(path)

@@ -1,0 +1,71 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+from parity import recipe
+from records import assert_close, assert_matches, image, record, shapes, state_dict
+
+from scdjax.errors import UserError
+from scdjax.losses import dsp, supervised
+from scdjax.models.projector import ProjectedEncoder
+from scdjax.models.tanet import TANet
+from scdjax.weights.pytorch import load_state_dict, to_state_dict
+
+SHAPE = (2, 3, 64, 96)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "tolerance"),
+    [
+        ("drtanet_resnet18", ("resnet18", 0, True), 0.005),
+        ("tanet_k3_resnet18", ("resnet18", 3, False), 0.005),
+        ("drtanet_resnet50", ("resnet50", 0, True), 0.02),
+    ],
+)
+def test_tanet_matches_outputs_and_gradients(name, options, tolerance):
+    model, expected = TANet(*options, rng=None), record(name)
+    load_state_dict(model, state_dict(name), name)
+    assert {key: value.shape for key, value in to_state_dict(model).items()} == shapes(name)
+    rgb = [image(time, SHAPE)[..., ::-1] for time in ("t0", "t1")]
+    labels = recipe.sample("mask", (2, 64, 96)) > 0
+
+    model.eval()
+    assert_matches(nnx.jit(TANet.__call__)(model, *rgb), expected["logits"])
+
+    def loss(model, before, after):
+        logits = model(before, after)
+        return supervised.cross_entropy(logits[..., 1] - logits[..., 0], labels, jnp.ones(labels.shape))
+
+    model.train()
+    value, grads = nnx.jit(nnx.value_and_grad(loss))(model, *rgb)
+    assert value == pytest.approx(expected["train_loss"], rel=1e-4)
+    nnx.update(model, grads)
+    named = to_state_dict(model)
+    norms = [np.linalg.norm(named[key].astype(np.float64)) for key in expected["grad_keys"]]
+    np.testing.assert_allclose(norms, expected["grad_norms"], rtol=tolerance, atol=1e-6)
+
+
+def test_tanet_refuses_the_setting_that_cannot_compare():
+    with pytest.raises(UserError, match="refinement"):
+        TANet("resnet18", 1, False, rng=None)
+
+
+def test_dsp_network_matches():
+    model, expected = ProjectedEncoder(rng=None), record("dsp_resnet50")
+    load_state_dict(model, state_dict("dsp_resnet50"), "record", ignore=("dense_neck.",))
+    model.eval()
+    features, projection = nnx.jit(ProjectedEncoder.__call__)(model, image("t0", SHAPE))
+    assert_matches(features, expected["features"])
+    assert_close(projection, expected["projection"])
+
+
+def test_dsp_losses_match():
+    def views(make):
+        return np.stack([np.stack([make(time + view) for view in "ab"], 1) for time in ("t0", "t1")], 1)
+
+    embeddings = views(lambda v: 3 * recipe.sample(f"z_{v}", (16, 256)))
+    features = views(lambda v: np.maximum(recipe.sample(f"f_{v}", (16, 32, 4, 4)), 0))
+    terms, expected = jax.jit(dsp.dsp_terms)(embeddings, features), record("dsp_resnet50")
+    for ours, theirs in (("ssl", "ssl"), ("ip", "ip_paper"), ("cr", "cr")):
+        assert terms[ours] == pytest.approx(expected[theirs], rel=1e-4)
