@@ -1,0 +1,69 @@
+"""The TFDS builder behind `scdjax prepare`. One serves every layout, since `scdjax.data.layouts` finds the pairs."""
+
+import collections
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from scdjax.data import prepared
+from scdjax.data.checks import check_pairs
+from scdjax.data.images import encode
+from scdjax.data.layouts import Files, find_files
+from scdjax.errors import UserError
+
+
+class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """Pairs of photos with change masks. A TFDS split is a given split or a fold."""
+
+    VERSION = tfds.core.Version(f"{prepared.FORMAT_VERSION}.0.0")
+    RELEASE_NOTES: ClassVar = {"1.0.0": "Photos as their own files; masks as PNG: 0 same, 1 change, 255 ignored."}
+
+    def __init__(self, groups: dict[str, list[Files]], marks: str, data_dir: str) -> None:
+        self._groups, self._marks = groups, marks
+        super().__init__(data_dir=data_dir, file_format="array_record")
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        # The photos stay encoded, in whatever format they came, so that they decode exactly as from their folder.
+        features = dict.fromkeys(("name", "before", "after", "mask"), np.str_)
+        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True)
+
+    def _split_generators(self, dl_manager: object) -> dict[str, Iterator[tuple[int, dict[str, Any]]]]:
+        return {group: self._generate_examples(files) for group, files in self._groups.items()}
+
+    def _generate_examples(self, found: list[Files]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for index, files in enumerate(found):
+            mask = files.pair(self._marks).mask
+            photos = {"before": files.before.read_bytes(), "after": files.after.read_bytes()}
+            yield index, {"name": files.name, **photos, "mask": encode(mask()) if mask else b""}
+
+
+def prepare(source: Path, target: Path, *, marks: str = "auto", fold: int = 0) -> int:
+    """Writes the set in `source` to the new folder `target`, whole or not at all. Returns its number of pairs."""
+    if target.exists() and any(target.iterdir()):
+        raise UserError(f"{target} is not empty. Name a new folder.")
+    found = find_files(source, fold)
+    check_pairs([files.pair(marks) for files in found], masks=True, marks=marks)
+    groups: dict[str, list[Files]] = collections.defaultdict(list)
+    rows = []
+    for files in found:
+        rows.append((files.name, files.group, len(groups[files.group]), files.mask is not None))
+        groups[files.group].append(files)
+    manifest = {
+        "format_version": prepared.FORMAT_VERSION,
+        "marks": found[0].marks if marks == "auto" else marks,
+        "fold": fold if f"set{fold}" in found[0].before.relative_to(source).parts else None,
+        "pairs": rows,
+    }
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".preparing-") as scratch:
+        builder = ChangePairs(groups, marks, scratch)
+        builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+        built = Path(builder.data_dir)
+        (built / prepared.MANIFEST).write_text(json.dumps(manifest))
+        built.replace(target)
+    return len(found)

@@ -1,0 +1,51 @@
+"""Augmentation on the device. Each function takes one example and its key; images hold values of 0 to 255."""
+
+import dm_pix
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+Image = Float[Array, "h w 3"]
+
+
+def _grey(image: Image) -> Array:
+    return (image * jnp.array([0.299, 0.587, 0.114])).sum(-1, keepdims=True)
+
+
+def colour_jitter(key: Array, image: Image, *, strength: float = 0.6, hue: float = 0.2) -> Image:
+    """Brightness, contrast, saturation and hue, by torchvision's definitions."""
+    brightness, contrast, saturation, turn = jax.random.uniform(key, (4,), minval=-1, maxval=1)
+
+    def away_from(base: Array | float, image: Array, amount: Array) -> Array:
+        return jnp.clip(base + (image - base) * (1 + strength * amount), 0, 255)
+
+    image = away_from(0.0, image, brightness)
+    image = away_from(_grey(image).mean(), image, contrast)
+    image = away_from(_grey(image), image, saturation)
+    return 255 * dm_pix.adjust_hue(image / 255, hue * turn)
+
+
+def blur(image: Image, sigma: Array) -> Image:
+    """Gaussian. As two matrix products, each image of a batch can have its own sigma at no cost."""
+
+    def matrix(size: int) -> Array:
+        weights = jnp.exp(-0.5 * jnp.square((jnp.arange(size) - jnp.arange(size)[:, None]) / sigma))
+        return weights / weights.sum(1, keepdims=True)
+
+    return jnp.einsum("yh,xw,hwc->yxc", matrix(image.shape[0]), matrix(image.shape[1]), image)
+
+
+def dsp_view(key: Array, image: Array) -> Image:
+    """Evenly, either colour (jitter at 0.7, then grey at 0.2) or blur (sigma 0.1 to 2), as DSP's authors do."""
+    choice_key, jitter_key = jax.random.split(key)
+    branch, jitter, grey, sigma = jax.random.uniform(choice_key, (4,))
+    image = image.astype(jnp.float32)
+    coloured = jnp.where(jitter < 0.7, colour_jitter(jitter_key, image), image)
+    coloured = jnp.where(grey < 0.2, _grey(coloured), coloured)
+    return jnp.where(branch < 0.5, coloured, blur(image, 0.1 + 1.9 * sigma))
+
+
+def flip(key: Array, example: dict[str, Array]) -> dict[str, Array]:
+    """Mirrors all of an example's maps, or none."""
+    mirror = jax.random.bernoulli(key)
+    return {name: jnp.where(mirror, array[:, ::-1], array) for name, array in example.items()}

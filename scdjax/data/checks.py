@@ -1,0 +1,87 @@
+"""Reading a set once before it is used, so that its faults are named together and at the start."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from scdjax.data.masks import IGNORE
+from scdjax.data.pairs import Pair
+from scdjax.errors import UserError, listing
+
+log = logging.getLogger(__name__)
+
+
+class Decoded(NamedTuple):
+    before: np.ndarray
+    after: np.ndarray
+    mask: np.ndarray | None
+
+
+class Summary(NamedTuple):
+    shape: tuple[int, ...]
+    digests: tuple[str, str]
+    changed: int
+    labelled: int
+
+
+def digest(array: np.ndarray) -> str:
+    return hashlib.sha256(str(array.shape).encode() + np.ascontiguousarray(array).tobytes()).hexdigest()[:32]
+
+
+def read_pair(pair: Pair, masks: bool) -> Decoded:
+    decoded = Decoded(pair.before(), pair.after(), pair.mask() if masks and pair.mask else None)
+    if decoded.mask is not None and decoded.mask.shape != decoded.before.shape[:2]:
+        (mh, mw), (h, w) = decoded.mask.shape, decoded.before.shape[:2]
+        raise UserError(f"The mask of {pair.name} is {mw}x{mh}, but its first image is {w}x{h}. Make them one size.")
+    return decoded
+
+
+def check_polarity(changed: int, labelled: int, marks: str) -> None:
+    if marks == "auto" and 2 * changed > labelled:
+        raise UserError(
+            f"{changed / labelled:.0%} of the labelled pixels read as change, so the masks may be inverted. Say which "
+            "colour marks change: set data.mask (--config.data.mask, or --mask) to white or black."
+        )
+
+
+def check_pairs(
+    pairs: Sequence[Pair], *, masks: bool, marks: str, keep: Callable[[int, Decoded], None] | None = None
+) -> list[Summary]:
+    """Decodes every pair, and hands each to `keep` so that it need not be decoded again."""
+
+    def summarize(index: int) -> Summary | UserError:
+        try:
+            decoded = read_pair(pairs[index], masks)
+        except UserError as error:
+            return error
+        if keep:
+            keep(index, decoded)
+        mask = np.empty(0) if decoded.mask is None else decoded.mask
+        counts = int(np.count_nonzero(mask == 1)), int(np.count_nonzero(mask != IGNORE))
+        return Summary(decoded.before.shape[:2], (digest(decoded.before), digest(decoded.after)), *counts)
+
+    with ThreadPoolExecutor() as pool:
+        reading = pool.map(summarize, range(len(pairs)))
+        results = list(tqdm(reading, "Reading pairs", len(pairs), leave=False, disable=None))
+    summaries = [result for result in results if isinstance(result, Summary)]
+    if faults := [result for result in results if isinstance(result, UserError)]:
+        raise UserError(f"{len(faults)} of {len(pairs)} pairs cannot be used:{listing(faults)}")
+    check_polarity(sum(s.changed for s in summaries), sum(s.labelled for s in summaries), marks)
+    return summaries
+
+
+def require_masks(pairs: Sequence[Pair], mend: str) -> None:
+    if bare := [pair.name for pair in pairs if pair.mask is None]:
+        raise UserError(f"{len(bare)} of {len(pairs)} pairs have no mask. {mend}{listing(bare)}")
+
+
+def warn_of_leaks(train: dict[str, Summary], test: dict[str, Summary]) -> None:
+    seen = {image: name for name, summary in train.items() for image in summary.digests}
+    leaks = {f"{name} (test) and {seen[image]} (train)" for name, s in test.items() for image in s.digests if image in seen}
+    if leaks:
+        log.warning("The same image is in both splits, so test scores will be too high:%s", listing(sorted(leaks)))

@@ -1,0 +1,87 @@
+"""Image files to uint8 RGB arrays and back."""
+
+import io
+import os
+import warnings
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from scdjax.errors import UserError
+
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".gif", ".avif", ".heic"}
+MAX_PIXELS = 160_000_000
+MAX_SIDE = 32_000  # OpenCV's warps index with 16 bits
+
+ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+
+# Pillow warns from 89 megapixels and refuses from 179; MAX_PIXELS lies between.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def _check_size(width: int, height: int, name: object) -> None:
+    if not 0 < width * height <= MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise UserError(
+            f"{name} is {width}x{height}. The limits are {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE} pixels a "
+            "side, and it cannot be empty."
+        )
+
+
+def decode(source: str | os.PathLike[str] | bytes | Image.Image) -> Image.Image:
+    """The picture as a viewer shows it: loaded whole, with its EXIF rotation applied."""
+    name = source if isinstance(source, str | os.PathLike) else "The image"
+    try:
+        if isinstance(source, Image.Image):
+            _check_size(*source.size, name)
+            return ImageOps.exif_transpose(source)
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
+            _check_size(*image.size, name)
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return image
+    except Image.DecompressionBombError:
+        raise UserError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into parts.") from None
+    except FileNotFoundError:
+        raise UserError(f"{name} does not exist.") from None
+    except (OSError, ValueError, SyntaxError) as error:
+        raise UserError(f"{name} is no readable image ({error}). Save it again as PNG or JPEG, or remove it.") from None
+
+
+def read_image(source: ImageLike) -> np.ndarray:
+    """(height, width, 3) uint8, whatever the file's colour mode and depth."""
+    if isinstance(source, np.ndarray):
+        if source.dtype != np.uint8 or source.ndim < 2 or source.shape[2:] not in ((), (1,), (3,), (4,)):
+            raise UserError(f"An image array must be uint8 (height, width, 3), not {source.dtype} {source.shape}.")
+        _check_size(source.shape[1], source.shape[0], "The array")
+        pixels = np.atleast_3d(source)
+        return np.ascontiguousarray(pixels.repeat(3, 2) if pixels.shape[2] == 1 else pixels[..., :3])
+    image = decode(source)
+    if image.mode == "F":
+        raise UserError(f"{source} holds floating-point values of unknown range. Save it with 8 or 16 bits.")
+    if image.mode.startswith("I"):  # Pillow's `convert` clips 16-bit grey in place of scaling it
+        return read_image((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def resize_image(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    height, width = shape[:2]
+    if image.shape[:2] == (height, width):
+        return image
+    shrinks = height * width < image.shape[0] * image.shape[1]
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(labels, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def shrink_to(image: np.ndarray, side: int) -> np.ndarray:
+    """At most `side` pixels wide and high."""
+    factor = min(1.0, side / max(image.shape[:2]))
+    return resize_image(image, tuple(max(1, round(n * factor)) for n in image.shape[:2]))
+
+
+def encode(image: np.ndarray, suffix: str = ".png") -> bytes:
+    """OpenCV writes PNG several times faster than Pillow does."""
+    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)[1].tobytes()

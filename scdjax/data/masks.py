@@ -1,0 +1,62 @@
+"""Mask files, in the many ways that they are drawn, to labels: 0 is no change, 1 is change."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from scdjax.data.images import decode
+
+IGNORE = 255
+_NOISE = 24  # JPEG ringing stays below this
+
+
+def _channels(path: Path) -> np.ndarray:
+    image = decode(path)
+    if image.mode in ("L", "F") or image.mode.startswith("I"):
+        return np.asarray(image)[..., None]
+    if not image.has_transparency_data:
+        return np.asarray(image.convert("RGB"))
+    pixels = np.asarray(image.convert("RGBA"))
+    colour, alpha = pixels[..., :3], pixels[..., 3:]
+    if alpha.min() == 255:
+        return colour
+    # Strokes on a transparent layer are the marks, whatever their colour, unless black is painted beside them.
+    painted = colour.max(-1)[alpha[..., 0] > 127]
+    return colour * (alpha > 127) if painted.size and painted.min() == 0 < painted.max() else alpha
+
+
+def _marked(values: np.ndarray) -> np.ndarray:
+    """Which pixels stand out from a dark ground.
+
+    A grey level that fills an area is a class, and counts. One that only lines an edge is antialiasing, which is cut
+    at half of the dimmest class.
+    """
+    levels = np.unique(values)
+    if len(levels) <= 2 and levels[0] == 0:
+        return values > 0
+    values, window = values.astype(np.float32), np.ones((3, 3), np.uint8)
+    classes = np.unique(values[cv2.erode(values, window) == cv2.dilate(values, window)])
+    noisy = levels[-1] > 4 * _NOISE and len(levels) > _NOISE
+    dimmest = classes[classes > (_NOISE if noisy else 0)].min(initial=levels[-1])
+    if levels[-1] <= _NOISE:  # class numbers
+        return values > 0
+    return values > dimmest / 2
+
+
+def read_mask(path: Path, marks: str) -> np.ndarray:
+    """`marks` says how change is drawn: `white`, `black`, `any` (all but black) or `vl-cmu-cd` (its colour classes)."""
+    channels = _channels(path)
+    if marks == "vl-cmu-cd":
+        return np.where(channels.max(-1) == 0, IGNORE, channels.min(-1) < 255).astype(np.uint8)
+    if marks == "any":
+        return (channels.max(-1) > 0).astype(np.uint8)
+    if marks == "black":
+        darkest = channels.min(-1)
+        top = darkest.max()
+        return _marked((top if top == 1 or top > 255 else 255) - darkest).astype(np.uint8)
+    return _marked(channels.max(-1)).astype(np.uint8)
+
+
+def changed_share(mask: np.ndarray) -> float:
+    return float(np.count_nonzero(mask == 1) / max(np.count_nonzero(mask != IGNORE), 1))

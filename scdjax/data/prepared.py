@@ -1,0 +1,45 @@
+"""Reading a set that `scdjax prepare` wrote: a TFDS dataset in ArrayRecord files, with a list of its pairs."""
+
+import functools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from scdjax.data.images import decode, read_image
+from scdjax.data.pairs import Pair
+from scdjax.errors import UserError
+
+FORMAT_VERSION = 1
+MANIFEST = "pairs.json"
+
+
+def read_prepared(folder: Path, fold: int, marks: str) -> list[Pair]:
+    import tensorflow_datasets as tfds  # takes seconds
+
+    manifest = json.loads((folder / MANIFEST).read_text())
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise UserError(f"{folder} was prepared by a newer scdjax. Upgrade to read it.")
+    if marks not in ("auto", manifest["marks"]):
+        raise UserError(f"The masks in {folder} were settled when it was prepared. Prepare it again with --mask {marks}.")
+    if manifest["fold"] not in (None, fold):
+        raise UserError(f"{folder} holds fold {manifest['fold']} alone. Choose it, or prepare again with --fold {fold}.")
+    groups: dict[str, Sequence[dict[str, bytes]]] = tfds.builder_from_directory(folder).as_data_source()
+
+    def image(group: str, index: int, part: str) -> np.ndarray:
+        return read_image(groups[group][index][part])
+
+    def mask(group: str, index: int) -> np.ndarray:
+        return np.asarray(decode(groups[group][index]["mask"]))
+
+    return [
+        Pair(
+            name,
+            group,
+            functools.partial(image, group, index, "before"),
+            functools.partial(image, group, index, "after"),
+            functools.partial(mask, group, index) if labelled else None,
+        )
+        for name, group, index, labelled in manifest["pairs"]
+    ]

@@ -1,0 +1,22 @@
+"""What a data path stands for: generated scenes, a prepared set or a folder of images."""
+
+from pathlib import Path
+
+from scdjax.data import prepared, scenes
+from scdjax.data.layouts import find_files
+from scdjax.data.pairs import Pair
+from scdjax.files import PathLike
+
+
+def is_generated(path: PathLike) -> bool:
+    return (str(path) or "generated") in scenes.CAMERAS and not (str(path) and Path(path).is_dir())
+
+
+def open_pairs(path: PathLike, *, fold: int = 0, marks: str = "auto", size: int = 256, count: int = 200) -> list[Pair]:
+    """Every pair of the set, unread. `size` and `count` are for generated scenes."""
+    if is_generated(path):
+        return scenes.generated_pairs(str(path) or "generated", count, min(size, scenes.LARGEST))
+    folder = Path(path).expanduser()
+    if (folder / prepared.MANIFEST).exists() and (folder / "features.json").exists():
+        return prepared.read_prepared(folder, fold, marks)
+    return [files.pair(marks) for files in find_files(folder, fold)]

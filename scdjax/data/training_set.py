@@ -1,0 +1,99 @@
+"""The pairs that a run trains on: chosen, checked, resized, and cached within a memory budget."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from scdjax.data import checks
+from scdjax.data.checks import Decoded
+from scdjax.data.images import resize_image, resize_labels
+from scdjax.data.pairs import Pair, label_subset, members, select
+from scdjax.data.sizing import Sizing
+from scdjax.data.sources import is_generated, open_pairs
+from scdjax.errors import UserError
+
+log = logging.getLogger(__name__)
+K = TypeVar("K")
+V = TypeVar("V", bound=Sequence[np.ndarray | None])
+
+
+class BudgetCache(Generic[K, V]):
+    """Keeps arrays until the budget is spent, and then no more: under shuffling, eviction would gain nothing."""
+
+    def __init__(self, gigabytes: float) -> None:
+        self._room = gigabytes * 2**30
+        self._kept: dict[K, V] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: K, make: Callable[[], V]) -> V:
+        if key in self._kept:
+            return self._kept[key]
+        value = make()
+        size = sum(part.nbytes for part in value if part is not None)
+        with self._lock:
+            if size <= self._room and key not in self._kept:
+                self._room -= size
+                self._kept[key] = value
+        return value
+
+
+class TrainingSet:
+    """Without `masks`, no mask is opened and no test pair is read. With them, the test pairs are checked too."""
+
+    def __init__(self, data: ConfigDict, seed: int, *, masks: bool) -> None:
+        everything = open_pairs(data.path, fold=data.fold, marks=data.mask, size=data.size, count=data.scenes)
+        self.pairs = select(everything, data.split, data.fold, data.path)
+        self.test_pairs = [] if data.split == "all" else members(everything, "test", data.fold)
+        self.masks = masks
+        self._cache: BudgetCache[Pair, Decoded] = BudgetCache(data.cache_gb)
+        if masks:
+            if data.partly_labelled:
+                self.pairs = [pair for pair in self.pairs if pair.mask] or self.pairs
+            checks.require_masks(self.pairs, "Add them, or set data.partly_labelled=true to train on the others.")
+            if not self.test_pairs and data.split != "all":
+                log.warning("The test split of %s is empty, so there is nothing to evaluate this run on.", data.path)
+        first = checks.check_pairs(self.pairs[:1], masks=False, marks=data.mask)[0]
+        self.sizing = Sizing.choose(data.view, data.size, first.shape)
+
+        def keep(index: int, decoded: Decoded) -> None:
+            if index < len(self.pairs):
+                self._cache.get(self.pairs[index], lambda: self._resized(decoded))
+
+        held_out = self.test_pairs if masks and not is_generated(data.path) else []
+        summaries = checks.check_pairs(self.pairs + held_out, masks=masks, marks=data.mask, keep=keep)
+        self.summaries, tested = summaries[: len(self.pairs)], summaries[len(self.pairs) :]
+        if masks:
+            checks.warn_of_leaks(
+                {pair.name: summary for pair, summary in zip(self.pairs, self.summaries, strict=True)},
+                {pair.name: summary for pair, summary in zip(held_out, tested, strict=True)},
+            )
+            self._keep_labels(data.label_fraction, seed)
+
+    def _keep_labels(self, fraction: float, seed: int) -> None:
+        shares = [summary.changed / max(summary.labelled, 1) for summary in self.summaries]
+        if not any(shares):
+            raise UserError("No training mask marks any change. If black marks change in them, set data.mask=black.")
+        kept = label_subset(shares, fraction, seed)
+        self.pairs, self.summaries = [self.pairs[i] for i in kept], [self.summaries[i] for i in kept]
+        log.info("Training on %d labelled pairs, of which %.1f%% is change.", len(kept), 100 * np.mean(np.take(shares, kept)))
+
+    def _resized(self, decoded: Decoded) -> Decoded:
+        shape = self.sizing.shape(*decoded.before.shape[:2])
+        mask = None if decoded.mask is None else resize_labels(decoded.mask, shape)
+        return Decoded(resize_image(decoded.before, shape), resize_image(decoded.after, shape), mask)
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __getitem__(self, index: int) -> Decoded:
+        pair = self.pairs[index]
+        return self._cache.get(pair, lambda: self._resized(checks.read_pair(pair, self.masks)))
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the pixels or the order of the pairs."""
+        return checks.digest(np.array([summary.digests for summary in self.summaries]))

@@ -1,0 +1,52 @@
+"""Homographies between pixel coordinates (x, y), whose centres lie at whole numbers."""
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from scdjax.geometry.camera import in_frame
+
+Homography = Float[np.ndarray, "3 3"]
+
+
+def transform(homography: Homography, points: Float[np.ndarray, "... 2"]) -> Float[np.ndarray, "... 2"]:
+    """A point that maps behind the camera lands far outside any frame."""
+    matrix = homography.astype(points.dtype)
+    x, y, w = (points[..., 0] * row[0] + points[..., 1] * row[1] + row[2] for row in matrix)
+    w = np.maximum(w, 1e-9)
+    return np.stack([x / w, y / w], -1)
+
+
+def rescaling(source: tuple[int, ...], target: tuple[int, ...]) -> Homography:
+    """From an image of shape `source` to the same image resized to `target`."""
+    y, x = target[0] / source[0], target[1] / source[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def resized(homography: Homography, shapes: tuple[tuple[int, ...], ...], new: tuple[tuple[int, ...], ...]) -> Homography:
+    """The same mapping between its two images, once those are resized from `shapes` to `new`."""
+    return rescaling(shapes[1], new[1]) @ homography @ rescaling(new[0], shapes[0])
+
+
+def pull(image: np.ndarray, homography: Homography, shape: tuple[int, ...], *, nearest: bool = False) -> np.ndarray:
+    """The picture of `shape` whose pixel p shows `image` at homography(p). Beyond `image`, its edge is repeated."""
+    flags = (cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(image, homography, (shape[1], shape[0]), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def overlap(homography: Homography, shape: tuple[int, ...], other: tuple[int, ...]) -> np.ndarray:
+    """Which pixels of a frame of `shape` land in a frame of shape `other`."""
+    # Each edge of the other frame is a half-plane here, so each row's answer is one interval.
+    x, y, w = homography
+    edges = np.stack([x + 0.5 * w, (other[1] - 0.5) * w - x, y + 0.5 * w, (other[0] - 0.5) * w - y])
+    slope = np.where(np.abs(edges[:, :1]) < 1e-12, 1e-12, edges[:, :1])
+    crossing = -(edges[:, 1:2] * np.arange(shape[0]) + edges[:, 2:]) / slope
+    first, last = np.where(slope > 0, crossing, -np.inf).max(0), np.where(slope < 0, crossing, np.inf).min(0)
+    columns = np.arange(shape[1])
+    return (columns >= first[:, None]) & (columns <= last[:, None])
+
+
+def shared_points(homography: Homography, shape: tuple[int, ...], other: tuple[int, ...]) -> Float[np.ndarray, "n 2"]:
+    """Those of a 24 x 24 lattice over the frame that land in the other one."""
+    lattice = np.stack(np.meshgrid(np.linspace(0, shape[1] - 1, 24), np.linspace(0, shape[0] - 1, 24)), -1).reshape(-1, 2)
+    return lattice[in_frame(transform(homography, lattice), other)]
