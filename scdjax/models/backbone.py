@@ -21,7 +21,7 @@ def _encoder(name: str, rng: Rng) -> Encoder:
 
 
 class Backbone(nnx.Module):
-    """`encoder` is like `dinov2_small+resnet18`. It takes RGB values of 0 to 255 and returns all the pyramids' levels."""
+    """`encoder` is like `dinov2_small+resnet18`. It takes RGB values of 0 to 255 and returns all their levels."""
 
     def __init__(self, encoder: str, *, rng: Rng) -> None:
         self.names = tuple(encoder.split("+"))
@@ -37,3 +37,9 @@ class Backbone(nnx.Module):
     def describe(self, images: Array) -> Array:
         """The top level of the last encoder, which by convention is the cheapest."""
         return self.encoders[-1](IMAGENET(images))[-1]
+
+    def pair(self, before: Array, after: Array, dtype: DTypeLike) -> tuple[list[Array], list[Array]]:
+        """Both pyramids from one pass, which halves what there is to compile. Pairs stay on their devices."""
+        levels = self(jnp.stack([before, after], 1).reshape(-1, *before.shape[1:]), dtype)
+        split = [level.reshape(-1, 2, *level.shape[1:]) for level in levels]
+        return [level[:, 0] for level in split], [level[:, 1] for level in split]

@@ -12,7 +12,11 @@ from scdjax.ops.conv import max_pool
 DEPTHS = {"resnet18": (2, 2, 2, 2), "resnet34": (3, 4, 6, 3), "resnet50": (3, 4, 6, 3)}
 
 # The dilation of each block, for the stages that give up their stride: DSP's at 16, PSPNet's at 8.
-_DILATIONS: dict[int, dict[int, tuple[int, ...]]] = {32: {}, 16: {3: (2, 4, 8)}, 8: {2: (1, 2, 2, 2, 2, 2), 3: (2, 4, 4)}}
+_DILATIONS: dict[int, dict[int, tuple[int, ...]]] = {
+    32: {},
+    16: {3: (2, 4, 8)},
+    8: {2: (1, 2, 2, 2, 2, 2), 3: (2, 4, 4)},
+}
 
 
 class Residual(Block):

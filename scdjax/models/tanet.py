@@ -75,8 +75,12 @@ class TANet(ChangeModel):
         self.before, self.after = (ResNet(encoder, rng=rng, rectified=encoder != "resnet50") for _ in range(2))
         widths = self.before.widths
         scopes = (scope,) * 4 if scope else DYNAMIC_SCOPES
-        self.attention = nnx.List(TemporalAttention(w, k, refinement, rng=rng) for w, k in zip(widths, scopes, strict=True))
-        self.down = nnx.List(Conv(i, o, 3, rng=rng, stride=2) for i, o in zip((widths[0], *widths[2:]), widths[1:], strict=True))
+        self.attention = nnx.List(
+            TemporalAttention(w, k, refinement, rng=rng) for w, k in zip(widths, scopes, strict=True)
+        )
+        self.down = nnx.List(
+            Conv(i, o, 3, rng=rng, stride=2) for i, o in zip((widths[0], *widths[2:]), widths[1:], strict=True)
+        )
         self.decoder = nnx.List(DecoderStage(width, rng=rng) for width in reversed(widths))
         self.head = Head(widths[0], rng=rng)
 

@@ -89,6 +89,8 @@ def global_attention(
 ) -> Float[Array, "n t c"]:
     """Scaled multi-head attention of every token to every other."""
     n, tokens, _ = queries.shape
-    q, k, v = (x.reshape(n, tokens, -1, head_width).transpose(0, 2, 1, 3) for x in (queries * head_width**-0.5, keys, values))
+    q, k, v = (
+        x.reshape(n, tokens, -1, head_width).transpose(0, 2, 1, 3) for x in (queries * head_width**-0.5, keys, values)
+    )
     logits = jnp.matmul(q, k.transpose(0, 1, 3, 2), preferred_element_type=jnp.float32)
     return (jax.nn.softmax(logits).astype(v.dtype) @ v).transpose(0, 2, 1, 3).reshape(n, tokens, -1)

@@ -1,12 +1,55 @@
 """Similarity of the cells of two feature maps."""
 
+import functools
+import itertools
+
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from scdjax.ops.norm import unit_length
+from scdjax.ops.resize import blur
 
 
 def global_correlation(source: Float[Array, "n h w c"], target: Float[Array, "n y x c"]) -> Float[Array, "n y x h w"]:
     """The cosine of every target cell with every source cell."""
     a, b = (unit_length(x).reshape(len(x), -1, x.shape[-1]) for x in (source, target))
     return (b @ a.transpose(0, 2, 1)).reshape(*target.shape[:3], *source.shape[1:3])
+
+
+def _shifted(x: Array, dy: int, dx: int, fill: float) -> Array:
+    """At each cell, the value at that offset from it."""
+    padding = [(0, 0), (max(-dy, 0), max(dy, 0)), (max(-dx, 0), max(dx, 0))] + [(0, 0)] * (x.ndim - 3)
+    top, left = max(dy, 0), max(dx, 0)
+    return jnp.pad(x, padding, constant_values=fill)[:, top : top + x.shape[1], left : left + x.shape[2]]
+
+
+def local_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radius: int = 1) -> Float[Array, "n h w 3"]:
+    """Cosine distance at the same cell; then to the best match within `radius`, in the better and the worse direction.
+
+    Swapping `a` and `b` changes nothing. Two zero vectors are at distance 0.
+    """
+    a, b = (unit_length(x.astype(jnp.float32) + 1e-4) for x in (a, b))
+    offsets = list(itertools.product(range(-radius, radius + 1), repeat=2))
+    cosines = [(a * _shifted(b, dy, dx, 0.0)).sum(-1) for dy, dx in offsets]
+    forward = functools.reduce(jnp.maximum, cosines)
+    backward = functools.reduce(
+        jnp.maximum, (_shifted(c, -dy, -dx, 0.0) for c, (dy, dx) in zip(cosines, offsets, strict=True))
+    )
+    return 1 - jnp.stack(
+        [cosines[len(cosines) // 2], jnp.maximum(forward, backward), jnp.minimum(forward, backward)], -1
+    )
+
+
+def expected_offset(
+    source: Float[Array, "n h w c"], target: Float[Array, "n h w c"], radius: int
+) -> Float[Array, "n h w 3"]:
+    """Where nearby in `source` each cell of `target` lies, as (dx, dy), and how sure that is: a soft arg-max."""
+    n, h, w, _ = source.shape
+    a, b = (unit_length(x.astype(jnp.float32) - target.mean((1, 2), keepdims=True)) for x in (source, target))
+    offsets = np.array(list(itertools.product(range(-radius, radius + 1), repeat=2)), np.float32)
+    cosines = jnp.stack([(b * _shifted(a, int(dy), int(dx), 0.0)).sum(-1) for dy, dx in offsets], -1)
+    weights = jax.nn.softmax(30 * blur(cosines, 1.0))
+    mean = (weights.reshape(-1, len(offsets)) @ offsets[:, ::-1]).reshape(n, h, w, 2)
+    return jnp.concatenate([mean, weights.max(-1, keepdims=True)], -1)

@@ -21,7 +21,7 @@ def _weights(source: int, target: int, cubic: bool) -> np.ndarray:
     return matrix
 
 
-def _apply(x: Array, matrix: np.ndarray, axis: int) -> Array:
+def _apply(x: Array, matrix: np.ndarray | Array, axis: int) -> Array:
     moved = jnp.moveaxis(x, axis, -1)
     product = jnp.matmul(moved, jnp.asarray(matrix.T, x.dtype), precision=lax.Precision.HIGHEST)
     return jnp.moveaxis(product, -1, axis)
@@ -30,7 +30,9 @@ def _apply(x: Array, matrix: np.ndarray, axis: int) -> Array:
 def _double(x: Array, axis: int) -> Array:
     size = x.shape[axis]
     before = jnp.concatenate([lax.slice_in_dim(x, 0, 1, axis=axis), lax.slice_in_dim(x, 0, size - 1, axis=axis)], axis)
-    after = jnp.concatenate([lax.slice_in_dim(x, 1, size, axis=axis), lax.slice_in_dim(x, size - 1, size, axis=axis)], axis)
+    after = jnp.concatenate(
+        [lax.slice_in_dim(x, 1, size, axis=axis), lax.slice_in_dim(x, size - 1, size, axis=axis)], axis
+    )
     halves = jnp.stack([0.75 * x + 0.25 * before, 0.75 * x + 0.25 * after], axis + 1)
     return halves.reshape(*x.shape[:axis], 2 * size, *x.shape[axis + 1 :])
 
@@ -53,6 +55,15 @@ def average_pool(x: Float[Array, "n h w c"], size: tuple[int, ...]) -> Float[Arr
             cell, bin_ = np.arange(source), np.arange(target)[:, None]
             member = (cell >= bin_ * source // target) & (cell < -(-(bin_ + 1) * source // target))
             x = _apply(x, member / member.sum(1, keepdims=True), axis)
+    return x
+
+
+def blur(x: Float[Array, "n h w c"], sigma: Array | float) -> Float[Array, "n h w c"]:
+    """Gaussian. As two matrix products, each image under `vmap` can have its own sigma at no cost."""
+    for axis in (1, 2):
+        cells = np.arange(x.shape[axis], dtype=np.float32)
+        weights = jnp.exp(-0.5 * np.square(cells - cells[:, None]) / (sigma * sigma))
+        x = _apply(x, weights / weights.sum(1, keepdims=True), axis)
     return x
 
 

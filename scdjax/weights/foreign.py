@@ -58,6 +58,10 @@ def download(name: str) -> epath.Path:
     """A pretrained encoder's weights. Once they are in Hugging Face's cache, the network is not asked again."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    if name not in REPOSITORIES:
+        raise UserError(
+            f"There are no pretrained weights for model.encoder={name}; there are for {', '.join(REPOSITORIES)}."
+        )
     repository = REPOSITORIES[name]
     if isinstance(cached := try_to_load_from_cache(repository, FILE_NAME), str):
         return epath.Path(cached)

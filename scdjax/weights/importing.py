@@ -1,5 +1,6 @@
 """Recognising a PyTorch state dict by its keys."""
 
+import math
 from typing import Any
 
 from etils import epath
@@ -16,6 +17,8 @@ from scdjax.weights.state import Tensors
 # Parts of the originals that we have no use for: classifiers, and heads that only their training needs.
 _UNUSED = {
     "resnet": ("fc.",),
+    "vgg": ("features.24.", "features.26.", "features.28.", "classifier.", "pre_logits.", "head."),
+    "pspnet": ("auxiliary_head.",),
     "dinov2": ("embeddings.mask_token",),
     "projected_encoder": ("dense_neck.", "fm.", "gm.", "dense_m."),
 }
@@ -34,14 +37,42 @@ def _architecture(state: Tensors, source: object) -> dict[str, Any]:
     if has("attention_module."):
         scopes = {value.shape[3] for key, value in state.items() if key.endswith("rel_h") and value.ndim == 5}
         scope = scopes.pop() if len(scopes) == 1 else 0
-        return {"network": "tanet", "encoder": _resnet_name(state, "encoder1."), "scope": scope, "refinement": scope <= 1}
+        return {
+            "network": "tanet",
+            "encoder": _resnet_name(state, "encoder1."),
+            "scope": scope,
+            "refinement": scope <= 1,
+        }
     if has("f.layer"):
         return {"network": "projected_encoder", "encoder": _resnet_name(state, "f."), "output_stride": 16}
     if "embeddings.cls_token" in state:
-        return {"network": "dinov2", "encoder": "dinov2_small" if state["embeddings.cls_token"].size == 384 else "dinov2_base"}
+        return {
+            "network": "dinov2",
+            "encoder": "dinov2_small" if state["embeddings.cls_token"].size == 384 else "dinov2_base",
+        }
+    if (top := state.get("reg_4.conv0.0.weight")) is not None:
+        size = 16 * math.isqrt(top.shape[1] - 2)
+        return {
+            "network": "warp_net",
+            "size": size,
+            "width": len(top) / 128,
+            "residual": False,
+            "matchability": has("matchability"),
+        }
+    if has("decode_head.psp_modules.") and (classifier := state.get("decode_head.conv_seg.weight")) is not None:
+        return {
+            "network": "pspnet",
+            "encoder": _resnet_name(state, "backbone."),
+            "classes": len(classifier),
+            "width": classifier.shape[1],
+        }
+    if has("features.21."):
+        return {"network": "vgg", "encoder": "vgg16"}
     if has("layer1."):
         return {"network": "resnet", "encoder": _resnet_name(state, "")}
-    raise UserError(f"{source} is no checkpoint that scdjax knows; docs/export.md lists those. Its keys:{listing(state, 5)}")
+    raise UserError(
+        f"{source} is no checkpoint that scdjax knows; docs/export.md lists those. Its keys:{listing(state, 5)}"
+    )
 
 
 def import_checkpoint(path: epath.Path, **options: object) -> Model:

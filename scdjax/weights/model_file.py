@@ -73,7 +73,9 @@ def _opened(path: epath.Path) -> Iterator[Any]:
             with safetensors.safe_open(str(local), "numpy") as file:
                 yield file
         except safetensors.SafetensorError as error:
-            raise UserError(f"{path} is no whole safetensors file ({error}). For PyTorch's, use `scdjax import`.") from None
+            raise UserError(
+                f"{path} is no whole safetensors file ({error}). For PyTorch's, use `scdjax import`."
+            ) from None
 
 
 def read_tensors(path: epath.Path) -> Tensors:
@@ -92,7 +94,9 @@ def load(path: files.PathLike) -> Model:
     if (header := read_header(file)) is None:
         raise UserError(f"{file} holds weights alone. Make a model of them with `scdjax import`.")
     if header["format_version"] > FORMAT_VERSION:
-        raise UserError(f"{file} was written by a newer scdjax (format {header['format_version']}). Upgrade to read it.")
+        raise UserError(
+            f"{file} was written by a newer scdjax (format {header['format_version']}). Upgrade to read it."
+        )
     arrays, network = read_tensors(file), build(header["architecture"])
     carried = {name.removeprefix(_CARRIED): arrays.pop(name) for name in list(arrays) if name.startswith(_CARRIED)}
     assign(network, arrays, file)

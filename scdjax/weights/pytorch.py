@@ -53,6 +53,24 @@ _NAMES: dict[str, Rules] = {
         (r"^head\.norm", "bn"),
         (r"^head\.", ""),
     ],
+    "VGG": [(r"levels\.(\d)\.(\d)", lambda match: f"features.{(0, 2, 5, 10, 17)[int(match[1])] + 2 * int(match[2])}")],
+    "WarpNet": [
+        (r"levels\.(\d)\.(\d)", lambda match: f"level_{match[1]}.{2 * int(match[2])}"),
+        (r"^decoders\.level", "reg_"),
+        (r"^matchability\.final", "matchability.conv3"),
+        (r"^matchability", "matchability_net"),
+        (r"layers\.(\d)\.conv", r"conv\1.0"),
+        (r"layers\.(\d)\.norm", r"conv\1.1"),
+    ],
+    "PSPNet": [
+        (r"stem\.layers\.(\d)\.(conv|norm)", lambda match: f"stem.{3 * int(match[1]) + (match[2] == 'norm')}"),
+        *_RESNET,
+        (r"^encoder", "backbone"),
+        (r"^pools\.(\d)", r"decode_head.psp_modules.\1.1"),
+        (r"^blend", "decode_head.bottleneck"),
+        (r"^classifier", "decode_head.conv_seg"),
+        (r"\.norm", ".bn"),
+    ],
     "DinoV2": [
         (r"^(cls_token|position_embeddings)", r"embeddings.\1"),
         (r"^patches", "embeddings.patch_embeddings.projection"),
@@ -68,6 +86,10 @@ _LEAVES: Rules = [(r"\.(kernel|scale)$", ".weight"), (r"\.(mean|var)$", r".runni
 
 # DR-TANet's authors read images as BGR.
 _BGR_STEMS = ("encoder1.conv1.weight", "encoder2.conv1.weight")
+
+
+def has_original(module: nnx.Module) -> bool:
+    return type(module).__name__ in _NAMES and not getattr(module, "residual", False)
 
 
 def _key(module: nnx.Module, name: str) -> str:

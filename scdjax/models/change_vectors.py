@@ -1,0 +1,34 @@
+"""Change vector analysis on pretrained features (DSP, appendix A.5): a detector with nothing to train."""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from scdjax.models.backbone import Backbone
+from scdjax.models.base import ChangeModel, Prediction
+from scdjax.models.layers import Rng
+from scdjax.ops.correlation import local_distances
+from scdjax.ops.resize import blur, resize
+
+
+def feature_distance(a: Float[Array, "n y x c"], b: Float[Array, "n y x c"]) -> Float[Array, "n y x 1"]:
+    """Cosine distance to the best match within two cells, averaged over both directions and smoothed."""
+    return blur(local_distances(a, b, radius=2)[..., 1:].mean(-1, keepdims=True), 1.0)
+
+
+class ChangeVectors(ChangeModel):
+    """`midpoint` is the distance of the top features at which change is as likely as not."""
+
+    def __init__(self, encoder: str, midpoint: float, *, rng: Rng) -> None:
+        self.backbone, self.midpoint = Backbone(encoder, rng=rng), midpoint
+
+    def distance(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Float[Array, "n h w"]:
+        a, b = self.backbone.pair(before, after, dtype)
+        return resize(feature_distance(a[-1], b[-1]), before.shape[1:3])[..., 0]
+
+    def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
+        return Prediction(jax.nn.sigmoid(10 * (self.distance(before, after, dtype) / self.midpoint - 1)))
+
+    def describe(self, images: Array) -> Array:
+        return self.backbone.describe(images)

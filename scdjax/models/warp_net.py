@@ -1,0 +1,124 @@
+"""The warping network: DGC-Net (Melekhov et al. 2019), and a residual form of it for coarsely aligned pairs."""
+
+import itertools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from scdjax.errors import UserError
+from scdjax.models.base import IMAGENET
+from scdjax.models.layers import Block, Conv, ConvNorm, Rng
+from scdjax.models.vgg import VGG
+from scdjax.ops import warp
+from scdjax.ops.correlation import expected_offset, global_correlation
+from scdjax.ops.norm import unit_length
+from scdjax.ops.resize import resize
+
+TOP = 4
+_WIDTHS = ((128, 96, 64, 32),) * 3 + ((128, 128, 96, 64, 32),) * 2
+_DILATIONS = ((1, 4, 12, 16), (1, 4, 6, 8), (1, 2, 3, 4), (1,) * 5, (1,) * 5)
+
+Feedback = Callable[[int, Array, Array], Array]
+"""From a level, and its warped source and target features, to a term for the first layer of that level's decoder."""
+
+
+class Decoder(Block):
+    def __init__(
+        self,
+        widths: tuple[int, ...],
+        outputs: int,
+        *,
+        rng: Rng,
+        dilations: tuple[int, ...] = (),
+        last: int = 3,
+        gain: float = 1 / 3,
+    ) -> None:
+        super().__init__()
+        sizes = zip(itertools.pairwise(widths), dilations or itertools.repeat(1), strict=False)
+        self.layers = nnx.List(ConvNorm(i, o, 3, rng=rng, dilation=d, bias=True) for (i, o), d in sizes)
+        self.final = Conv(widths[-1], outputs, last, rng=rng, bias=True, gain=gain)
+
+    def forward(self, *inputs: Array) -> Array:
+        """Further inputs are added to the first convolution's output: the same as more input channels."""
+        x, *terms = inputs
+        x = jax.nn.relu(self.layers[0].norm(sum(terms, self.layers[0].conv(x))))
+        for layer in self.layers[1:]:
+            x = layer(x)
+        return self.final(x).astype(jnp.float32)
+
+
+class WarpNet(nnx.Module):
+    """Finds, from coarse to fine, where a source image shows each pixel of a target image.
+
+    DGC-Net's decoders give absolute grids, and its global correlation ties the weights to one `size`. With `residual`
+    they correct the flow so far, starting from none, and also see where a local correlation points. That form works
+    untrained, learns in minutes, and stops refining at stride 2. `width` scales the decoders.
+    """
+
+    def __init__(
+        self, size: int = 240, width: float = 1.0, residual: bool = False, matchability: bool = True, *, rng: Rng
+    ) -> None:
+        if size % 16:
+            raise UserError(f"data.size is {size}, but the warping network needs a multiple of 16.")
+        self.size, self.residual = size, residual
+        self.pyramid = VGG(rng=rng)
+        self.levels = tuple(range(TOP, 0 if residual else -1, -1))
+        self.decoders: nnx.Dict = nnx.Dict()
+        for level in self.levels:
+            inputs = (size // 16) ** 2 if level == TOP and not residual else 2 * self.pyramid.widths[level]
+            widths = (inputs + (5 if residual else 2), *(max(4, round(width * w)) for w in _WIDTHS[level]))
+            options = {"outputs": 3, "gain": 0.0} if residual else {"outputs": 2}
+            self.decoders[f"level{level}"] = Decoder(widths, dilations=_DILATIONS[level], rng=rng, **options)  # type: ignore[arg-type]
+        self.matchability = Decoder((128, 64, 32, 16), 1, last=1, rng=rng) if matchability else None
+
+    def features(self, images: Array, dtype: DTypeLike = jnp.float32) -> list[Array]:
+        """The frozen pyramid of RGB values of 0 to 255, at the working size."""
+        return jax.lax.stop_gradient(self.pyramid(resize(IMAGENET(images, dtype), (self.size, self.size))))
+
+    def _top(self, source: Array, target: Array) -> Array:
+        volume = global_correlation(source, target).swapaxes(3, 4).reshape(*target.shape[:3], -1)
+        volume = unit_length(jax.nn.relu(volume), 1e-6)
+        return self.decoders[f"level{TOP}"](jnp.pad(volume, ((0, 0), (0, 0), (0, 0), (0, 2))))
+
+    def enlarge(self, grid: Array, shape: tuple[int, ...]) -> Array:
+        if not self.residual:
+            return resize(grid, shape)
+        return warp.flow_to_grid(resize(warp.grid_to_flow(grid), shape) * (shape[0] / grid.shape[1]))
+
+    def __call__(
+        self, source: list[Array], target: list[Array], feedback: Feedback | None = None
+    ) -> list[Float[Array, "n h w 2"]]:
+        """A grid for each level of the pyramids, finest first."""
+        shape = target[TOP].shape[:3]
+        grid = (
+            jnp.broadcast_to(warp.identity_grid(shape[1:]), (*shape, 2))
+            if self.residual
+            else self._top(source[TOP], target[TOP])
+        )
+        grids = [] if self.residual else [grid]
+        for level in range(TOP - len(grids), -1, -1):
+            grid = self.enlarge(grid, target[level].shape[1:3])
+            if level in self.levels:
+                grid = self._refine(level, source[level], target[level], grid, feedback)
+            grids.append(grid)
+        return grids[::-1]
+
+    def _refine(self, level: int, source: Array, target: Array, grid: Array, feedback: Feedback | None) -> Array:
+        decoder = self.decoders[f"level{level}"]
+        warped = warp.sample(source, jax.lax.stop_gradient(grid) if self.residual else grid, clamp=self.residual)
+        terms = [feedback(level, warped, target)] if feedback and level < TOP else []
+        if not self.residual:
+            return decoder(jnp.concatenate([warped, target, grid.astype(target.dtype)], -1), *terms)
+        flow, hint = warp.grid_to_flow(grid), expected_offset(warped, target, 2)
+        out = decoder(jnp.concatenate([unit_length(warped), unit_length(target), flow, hint], -1, target.dtype), *terms)
+        return warp.flow_to_grid(flow + out[..., :2] + out[..., 2:] * hint[..., :2])
+
+    def match_logit(self, source: list[Array], target: list[Array], grids: list[Array]) -> Float[Array, "n h w 1"]:
+        """DGC-Net's matchability. Like its finest decoder, it sees the source as the next coarser grid warps it."""
+        assert self.matchability is not None
+        warped = warp.sample(source[0], self.enlarge(grids[1], target[0].shape[1:3]))
+        return self.matchability(jnp.concatenate([warped, target[0]], -1))
