@@ -2,7 +2,6 @@
 
 import collections
 import json
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,7 +13,7 @@ from scdjax.data import prepared
 from scdjax.data.checks import check_pairs
 from scdjax.data.images import encode
 from scdjax.data.layouts import Files, find_files
-from scdjax.errors import UserError
+from scdjax.files import new_folder
 
 
 class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -29,8 +28,10 @@ class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
 
     def _info(self) -> tfds.core.DatasetInfo:
         # The photos stay encoded, in whatever format they came, so that they decode exactly as from their folder.
-        features = dict.fromkeys(("name", "before", "after", "mask"), np.str_)
-        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True)
+        features = dict.fromkeys(("name", "before", "after", "mask", "flow"), np.str_)
+        return tfds.core.DatasetInfo(
+            builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
+        )
 
     def _split_generators(self, dl_manager: object) -> dict[str, Iterator[tuple[int, dict[str, Any]]]]:
         return {group: self._generate_examples(files) for group, files in self._groups.items()}
@@ -39,19 +40,17 @@ class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
         for index, files in enumerate(found):
             mask = files.pair(self._marks).mask
             photos = {"before": files.before.read_bytes(), "after": files.after.read_bytes()}
+            photos["flow"] = files.flow.read_bytes() if files.flow else b""
             yield index, {"name": files.name, **photos, "mask": encode(mask()) if mask else b""}
 
 
 def prepare(source: Path, target: Path, *, marks: str = "auto", fold: int = 0) -> int:
     """Writes the set in `source` to the new folder `target`, whole or not at all. Returns its number of pairs."""
-    if target.exists() and any(target.iterdir()):
-        raise UserError(f"{target} is not empty. Name a new folder.")
     found = find_files(source, fold)
-    check_pairs([files.pair(marks) for files in found], masks=True, marks=marks)
     groups: dict[str, list[Files]] = collections.defaultdict(list)
     rows = []
     for files in found:
-        rows.append((files.name, files.group, len(groups[files.group]), files.mask is not None))
+        rows.append((files.name, files.group, len(groups[files.group]), bool(files.mask), bool(files.flow)))
         groups[files.group].append(files)
     manifest = {
         "format_version": prepared.FORMAT_VERSION,
@@ -59,11 +58,11 @@ def prepare(source: Path, target: Path, *, marks: str = "auto", fold: int = 0) -
         "fold": fold if f"set{fold}" in found[0].before.relative_to(source).parts else None,
         "pairs": rows,
     }
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".preparing-") as scratch:
-        builder = ChangePairs(groups, marks, scratch)
+    with new_folder(target) as folder:
+        check_pairs([files.pair(marks) for files in found], masks=True, marks=marks)
+        builder = ChangePairs(groups, marks, str(folder.parent))
         builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
         built = Path(builder.data_dir)
         (built / prepared.MANIFEST).write_text(json.dumps(manifest))
-        built.replace(target)
+        built.replace(folder)
     return len(found)

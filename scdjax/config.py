@@ -69,7 +69,13 @@ def defaults(task: str) -> ConfigDict:
                 "cache_gb": 4.0,
             },
             "model": {"encoder": "resnet50"},
-            "optimizer": {"name": "adam", "learning_rate": 1e-3, "weight_decay": 0.0, "schedule": "cosine", "warmup": 0.0},
+            "optimizer": {
+                "name": "adam",
+                "learning_rate": 1e-3,
+                "weight_decay": 0.0,
+                "schedule": "cosine",
+                "warmup": 0.0,
+            },
         }
     )
 
@@ -126,13 +132,17 @@ def _convert(key: str, value: object, current: Any) -> Any:
             return tuple(map(type(current[0]), json.loads(f"[{text.strip('()[] ').rstrip(',')}]")))
         return type(current)(text)
     except (KeyError, ValueError, TypeError):
-        raise UserError(f"{key} cannot be {value!r}: it takes a {type(current).__name__}, such as {current!r}.") from None
+        raise UserError(
+            f"{key} cannot be {value!r}: it takes a {type(current).__name__}, such as {current!r}."
+        ) from None
 
 
 def override(config: ConfigDict, overrides: Mapping[str, object]) -> ConfigDict:
     """A checked and locked copy with these dotted keys set."""
     config = copy.deepcopy(config)
     known = flatten(config)
+    if "epochs" in overrides and "steps" not in overrides:
+        config.steps = 0  # or a config's own steps would silently win
     for key, value in overrides.items():
         if key not in known:
             raise UserError(f"This config has no key {key}. {suggestion(key, known)}")

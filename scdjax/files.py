@@ -1,9 +1,15 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
+import contextlib
 import os
+import tempfile
 import uuid
+from collections.abc import Iterator
+from pathlib import Path
 
 from etils import epath
+
+from scdjax.errors import UserError
 
 PathLike = str | os.PathLike[str]
 
@@ -15,6 +21,17 @@ def is_remote(path: PathLike) -> bool:
 def resolve(path: PathLike) -> epath.Path:
     """An absolute local path, or a `gs://` one as given."""
     return epath.Path(path) if is_remote(path) else epath.Path(path).expanduser().resolve()
+
+
+@contextlib.contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `target` once it is whole."""
+    if target.exists() and any(target.iterdir()):
+        raise UserError(f"{target} is not empty. Name a new folder.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+        yield Path(scratch) / "folder"
+        (Path(scratch) / "folder").replace(target)
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> None:

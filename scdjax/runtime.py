@@ -6,6 +6,8 @@ import os
 import platform
 from pathlib import Path
 
+from scdjax.errors import UserError
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
@@ -36,3 +38,28 @@ def configure() -> None:
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def join_hosts(detect: bool, coordinator: str | None, processes: int | None, index: int | None) -> None:
+    """Starts JAX's distributed runtime, if asked to. Only `detect` lets JAX look for a cluster."""
+    explicit = [value is not None for value in (coordinator, processes, index)]
+    if not detect and not any(explicit):
+        return
+    if not detect and not all(explicit):
+        raise UserError("Give --coordinator, --num-processes and --process-id together, or --distributed.")
+    import jax
+
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            index,
+            cluster_detection_method=None if detect else "deactivate",
+            coordinator_bind_address=coordinator
+            if coordinator and coordinator.startswith(("127.", "localhost:"))
+            else None,
+        )
+    except ValueError as error:
+        raise UserError(
+            f"The hosts cannot be joined: {error} Check --coordinator, --num-processes and --process-id."
+        ) from None

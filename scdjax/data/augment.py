@@ -5,6 +5,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from scdjax.ops.resize import blur
+
 Image = Float[Array, "h w 3"]
 
 
@@ -25,16 +27,6 @@ def colour_jitter(key: Array, image: Image, *, strength: float = 0.6, hue: float
     return 255 * dm_pix.adjust_hue(image / 255, hue * turn)
 
 
-def blur(image: Image, sigma: Array) -> Image:
-    """Gaussian. As two matrix products, each image of a batch can have its own sigma at no cost."""
-
-    def matrix(size: int) -> Array:
-        weights = jnp.exp(-0.5 * jnp.square((jnp.arange(size) - jnp.arange(size)[:, None]) / sigma))
-        return weights / weights.sum(1, keepdims=True)
-
-    return jnp.einsum("yh,xw,hwc->yxc", matrix(image.shape[0]), matrix(image.shape[1]), image)
-
-
 def dsp_view(key: Array, image: Array) -> Image:
     """Evenly, either colour (jitter at 0.7, then grey at 0.2) or blur (sigma 0.1 to 2), as DSP's authors do."""
     choice_key, jitter_key = jax.random.split(key)
@@ -42,7 +34,7 @@ def dsp_view(key: Array, image: Array) -> Image:
     image = image.astype(jnp.float32)
     coloured = jnp.where(jitter < 0.7, colour_jitter(jitter_key, image), image)
     coloured = jnp.where(grey < 0.2, _grey(coloured), coloured)
-    return jnp.where(branch < 0.5, coloured, blur(image, 0.1 + 1.9 * sigma))
+    return jnp.where(branch < 0.5, coloured, blur(image[None], 0.1 + 1.9 * sigma)[0])
 
 
 def flip(key: Array, example: dict[str, Array]) -> dict[str, Array]:

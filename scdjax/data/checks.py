@@ -82,6 +82,8 @@ def require_masks(pairs: Sequence[Pair], mend: str) -> None:
 
 def warn_of_leaks(train: dict[str, Summary], test: dict[str, Summary]) -> None:
     seen = {image: name for name, summary in train.items() for image in summary.digests}
-    leaks = {f"{name} (test) and {seen[image]} (train)" for name, s in test.items() for image in s.digests if image in seen}
+    leaks = {
+        f"{name} (test) and {seen[image]} (train)" for name, s in test.items() for image in s.digests if image in seen
+    }
     if leaks:
         log.warning("The same image is in both splits, so test scores will be too high:%s", listing(sorted(leaks)))

@@ -10,7 +10,21 @@ from PIL import Image, ImageOps
 
 from scdjax.errors import UserError
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".gif", ".avif", ".heic"}
+SUFFIXES = {
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+    ".gif",
+    ".avif",
+    ".heic",
+}
 MAX_PIXELS = 160_000_000
 MAX_SIDE = 32_000  # OpenCV's warps index with 16 bits
 
@@ -18,6 +32,10 @@ ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 # Pillow warns from 89 megapixels and refuses from 179; MAX_PIXELS lies between.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def _name(source: ImageLike) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "The image"
 
 
 def _check_size(width: int, height: int, name: object) -> None:
@@ -30,7 +48,7 @@ def _check_size(width: int, height: int, name: object) -> None:
 
 def decode(source: str | os.PathLike[str] | bytes | Image.Image) -> Image.Image:
     """The picture as a viewer shows it: loaded whole, with its EXIF rotation applied."""
-    name = source if isinstance(source, str | os.PathLike) else "The image"
+    name = _name(source)
     try:
         if isinstance(source, Image.Image):
             _check_size(*source.size, name)
@@ -58,7 +76,7 @@ def read_image(source: ImageLike) -> np.ndarray:
         return np.ascontiguousarray(pixels.repeat(3, 2) if pixels.shape[2] == 1 else pixels[..., :3])
     image = decode(source)
     if image.mode == "F":
-        raise UserError(f"{source} holds floating-point values of unknown range. Save it with 8 or 16 bits.")
+        raise UserError(f"{_name(source)} holds floating-point values of unknown range. Save it with 8 or 16 bits.")
     if image.mode.startswith("I"):  # Pillow's `convert` clips 16-bit grey in place of scaling it
         return read_image((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from scdjax.data.folders import by_stem, match, normal_name, subfolders
+from scdjax.data.folders import by_stem, is_image, match, normal_name, subfolders
 from scdjax.data.images import read_image
-from scdjax.data.masks import read_mask
-from scdjax.data.pairs import SPLITS, Pair, fold_of
+from scdjax.data.masks import read_flow, read_mask
+from scdjax.data.pairs import GROUPS, SPLITS, Pair, fold_of
 from scdjax.errors import UserError, listing
 
 _TIMES = (("t0", "t1"), ("a", "b"), ("before", "after"))
@@ -29,10 +29,14 @@ class Files:
     after: Path
     mask: Path | None
     marks: str
+    flow: Path | None = None
 
     def pair(self, marks: str = "auto") -> Pair:
         mask = partial(read_mask, self.mask, self.marks if marks == "auto" else marks) if self.mask else None
-        return Pair(self.name, self.group, partial(read_image, self.before), partial(read_image, self.after), mask)
+        flow = partial(read_flow, self.flow) if self.flow else None
+        return Pair(
+            self.name, self.group, partial(read_image, self.before), partial(read_image, self.after), mask, flow
+        )
 
 
 def _matched(
@@ -59,7 +63,9 @@ def _three_folders(root: Path, prefix: str = "", group: str | None = None) -> It
         if folder.name.lower() in ("ground_truth", "bmp") and all(p.suffix.lower() == ".bmp" for p in masks.values()):
             marks = "black"  # PCD's own bitmaps
     before, after = (by_stem(folders[name].iterdir()) for name in times)
-    yield from _matched(before, after, masks, prefix, group, marks)
+    for files in _matched(before, after, masks, prefix, group, marks):
+        flow = root / "flow" / f"{files.before.stem}.npy"
+        yield dataclasses.replace(files, flow=flow) if "flow" in folders and flow.exists() else files
 
 
 def _listed(found: Iterable[Files], lists: Path) -> Iterator[Files]:
@@ -96,7 +102,9 @@ def _changesim(root: Path) -> Iterator[Files]:
     for split in ("Train", "Test"):
         for sequence in sorted(root.glob(f"Query_Seq_{split}/Warehouse_*/Seq_*/")):
             # The masks are drawn on the query view, so that one is `before`.
-            query, reference, masks = (by_stem(sequence.glob(f"{n}/*")) for n in ("rgb", "t0/rgb", "change_segmentation"))
+            query, reference, masks = (
+                by_stem(sequence.glob(f"{n}/*")) for n in ("rgb", "t0/rgb", "change_segmentation")
+            )
             prefix = f"{split.lower()}/{sequence.parent.name}/{sequence.name}/"
             yield from _matched(query, reference, masks, prefix, split.lower(), "any")
 
@@ -105,7 +113,7 @@ def _search(root: Path, fold: int) -> Iterator[Files]:
     folders = subfolders(root)
     if flat := list(_three_folders(root)):
         yield from _listed(flat, folders["list"]) if "list" in folders else flat
-    elif given := [split for split in SPLITS if split in folders]:
+    elif given := [split for split in GROUPS if split in folders]:
         for split in given:
             yield from _three_folders(folders[split], f"{split}/", split)
     elif subsets := [folders[name] for name in ("tsunami", "gsv") if name in folders]:
@@ -118,12 +126,14 @@ def _search(root: Path, fold: int) -> Iterator[Files]:
         yield from _vl_cmu_cd(root)
 
 
-def find_files(root: Path, fold: int = 0) -> list[Files]:
+def find_files(root: Path, fold: int = 0, *, singles: bool = False) -> list[Files]:
     """Every pair under `root`. Only the pre-cut PCD, which has a folder for each fold, needs `fold`."""
     if not root.is_dir():
         raise UserError(f"The data folder {root} does not exist.")
     if found := list(_search(root, fold)):
         return found
+    if singles and (images := sorted(filter(is_image, root.rglob("*")))):
+        return [Files(str(path.relative_to(root)), "train", path, path, None, "white") for path in images]
     raise UserError(
         f"{root} holds no pairs. Put the images in two folders there (t0 and t1, A and B, or before and after), with "
         "the same name in each, and any masks in a third (mask or label)."

@@ -1,5 +1,6 @@
 """Mask files, in the many ways that they are drawn, to labels: 0 is no change, 1 is change."""
 
+import io
 from pathlib import Path
 
 import cv2
@@ -58,5 +59,5 @@ def read_mask(path: Path, marks: str) -> np.ndarray:
     return _marked(channels.max(-1)).astype(np.uint8)
 
 
-def changed_share(mask: np.ndarray) -> float:
-    return float(np.count_nonzero(mask == 1) / max(np.count_nonzero(mask != IGNORE), 1))
+def read_flow(source: Path | bytes) -> np.ndarray:
+    return np.load(io.BytesIO(source) if isinstance(source, bytes) else source).astype(np.float32)

@@ -10,6 +10,7 @@ from scdjax.errors import UserError
 
 FOLDS = 5
 SPLITS = ("train", "val", "test")
+GROUPS = (*SPLITS, *(f"fold{fold}" for fold in range(FOLDS)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +64,7 @@ def label_subset(shares: Sequence[float], fraction: float, seed: int) -> list[in
     """
     count = max(1, round(fraction * len(shares)))
     rng = np.random.default_rng(seed)
-    ranked = np.lexsort((rng.random(len(shares)), shares))
+    ranked = np.lexsort((rng.random(len(shares)), np.asarray(shares)))
     unchanged = int(np.count_nonzero(np.equal(shares, 0))) % len(shares)
     start = rng.uniform(unchanged, len(shares))  # a lone label must show some change
     bits = len(shares).bit_length() + 1

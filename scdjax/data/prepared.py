@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from scdjax.data.images import decode, read_image
+from scdjax.data.masks import read_flow
 from scdjax.data.pairs import Pair
 from scdjax.errors import UserError
 
@@ -22,9 +23,13 @@ def read_prepared(folder: Path, fold: int, marks: str) -> list[Pair]:
     if manifest["format_version"] > FORMAT_VERSION:
         raise UserError(f"{folder} was prepared by a newer scdjax. Upgrade to read it.")
     if marks not in ("auto", manifest["marks"]):
-        raise UserError(f"The masks in {folder} were settled when it was prepared. Prepare it again with --mask {marks}.")
+        raise UserError(
+            f"The masks in {folder} were settled when it was prepared. Prepare it again with --mask {marks}."
+        )
     if manifest["fold"] not in (None, fold):
-        raise UserError(f"{folder} holds fold {manifest['fold']} alone. Choose it, or prepare again with --fold {fold}.")
+        raise UserError(
+            f"{folder} holds fold {manifest['fold']} alone. Choose it, or prepare again with --fold {fold}."
+        )
     groups: dict[str, Sequence[dict[str, bytes]]] = tfds.builder_from_directory(folder).as_data_source()
 
     def image(group: str, index: int, part: str) -> np.ndarray:
@@ -33,6 +38,9 @@ def read_prepared(folder: Path, fold: int, marks: str) -> list[Pair]:
     def mask(group: str, index: int) -> np.ndarray:
         return np.asarray(decode(groups[group][index]["mask"]))
 
+    def flow(group: str, index: int) -> np.ndarray:
+        return read_flow(groups[group][index]["flow"])
+
     return [
         Pair(
             name,
@@ -40,6 +48,7 @@ def read_prepared(folder: Path, fold: int, marks: str) -> list[Pair]:
             functools.partial(image, group, index, "before"),
             functools.partial(image, group, index, "after"),
             functools.partial(mask, group, index) if labelled else None,
+            functools.partial(flow, group, index) if has_flow else None,
         )
-        for name, group, index, labelled in manifest["pairs"]
+        for name, group, index, labelled, has_flow in manifest["pairs"]
     ]

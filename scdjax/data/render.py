@@ -78,7 +78,9 @@ def _noise(u: np.ndarray, v: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def _stripes(x: np.ndarray, period: np.ndarray | float, duty: np.ndarray | float, blur: np.ndarray) -> np.ndarray:
     """1 in the middle `duty` of each period, with edges as soft as a pixel is wide."""
-    return np.clip(0.5 + (duty / 2 - np.abs(np.mod(x / period, 1) - 0.5)) * period / blur, 0, 1) * (np.asarray(duty) > 0)
+    return np.clip(0.5 + (duty / 2 - np.abs(np.mod(x / period, 1) - 0.5)) * period / blur, 0, 1) * (
+        np.asarray(duty) > 0
+    )
 
 
 def _surface(solids: list[Solid], hits: Hits, foliage: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, ...]:
@@ -115,7 +117,9 @@ def photograph(
 ) -> np.ndarray:
     """The hits as an RGB image, in a light, weather and season drawn from `rng`."""
     azimuth, elevation = rng.uniform(0, 2 * np.pi), rng.uniform(0.45, 1.25)
-    sun = np.array([[np.sin(azimuth)], [-np.tan(elevation)], [np.cos(azimuth)]], np.float32) * np.float32(np.cos(elevation))
+    sun = np.array([[np.sin(azimuth)], [-np.tan(elevation)], [np.cos(azimuth)]], np.float32) * np.float32(
+        np.cos(elevation)
+    )
     clear = rng.uniform(0.1, 1)
     colour, normal = _surface(solids, hits, _FOLIAGE[rng.integers(len(_FOLIAGE))], shape)
     direct = np.maximum((normal * sun).sum(0), 0)
@@ -124,14 +128,17 @@ def photograph(
     lit = colour * (0.95 - 0.4 * clear - 0.1 * normal[1] + 0.9 * clear * direct)
 
     up, drift = np.maximum(-directions[1], 0), rng.uniform(0, 256, 2)
-    clouds = _noise(*(14 * directions[::2] / (up + 0.25) + drift[:, None]), shape)
+    across, along = 14 * directions[::2] / (up + 0.25) + drift[:, None]
+    clouds = _noise(across, along, shape)
     cover = np.clip(0.3 * clouds + 1.2 - 1.2 * clear + 0.3 * (1 - up), 0, 1)
     sky = np.array([[0.3], [0.52], [0.9]]) * (1 - cover) + (0.85 + 0.03 * clouds) * cover
     haze = 1 - np.exp(-hits.distance / rng.uniform(120, 500))
     image = (lit * (1 - haze) + sky * haze).T.reshape(*shape, 3)
 
     warmth = rng.uniform(-0.14, 0.14)
-    image = np.maximum(image * rng.uniform(0.6, 1.3) * np.array([1 + warmth, 1, 1 - warmth]), 0) ** rng.uniform(0.75, 1.15)
+    image = np.maximum(image * rng.uniform(0.6, 1.3) * np.array([1 + warmth, 1, 1 - warmth]), 0) ** rng.uniform(
+        0.75, 1.15
+    )
     image = cv2.GaussianBlur(image.astype(np.float32), (3, 3), 0.55)
     image += rng.uniform(0.003, 0.012) * rng.standard_normal(image.shape, np.float32)
     return (255 * image.clip(0, 1) + 0.5).astype(np.uint8)

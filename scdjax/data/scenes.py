@@ -51,7 +51,9 @@ def scene(seed: int, size: int, motion: Motion = CAMERAS["generated"]) -> Scene:
     new_pose = pose @ camera.rotation(turn, *move.uniform(-motion.tilt, motion.tilt, 2))
     new_origin = (origin + pose[:, :1] * move.uniform(-motion.shift, motion.shift)).astype(np.float32)
 
-    rays, new_rays = (np.ascontiguousarray(camera.rays(shape, FIELD_OF_VIEW, p).reshape(-1, 3).T) for p in (pose, new_pose))
+    rays, new_rays = (
+        np.ascontiguousarray(camera.rays(shape, FIELD_OF_VIEW, p).reshape(-1, 3).T) for p in (pose, new_pose)
+    )
     old_world, new_world = stays + leaving, stays + arriving
     hits = render.trace(old_world, origin, rays)
     arrivals = render.trace(arriving, origin, rays) if arriving else hits

@@ -12,11 +12,16 @@ def is_generated(path: PathLike) -> bool:
     return (str(path) or "generated") in scenes.CAMERAS and not (str(path) and Path(path).is_dir())
 
 
-def open_pairs(path: PathLike, *, fold: int = 0, marks: str = "auto", size: int = 256, count: int = 200) -> list[Pair]:
-    """Every pair of the set, unread. `size` and `count` are for generated scenes."""
+def open_pairs(
+    path: PathLike, *, fold: int = 0, marks: str = "auto", size: int = 256, count: int = 200, singles: bool = False
+) -> list[Pair]:
+    """Every pair of the set, unread. `size` and `count` are for generated scenes.
+
+    With `singles`, a folder in no known layout gives each image under it, paired with itself.
+    """
     if is_generated(path):
         return scenes.generated_pairs(str(path) or "generated", count, min(size, scenes.LARGEST))
     folder = Path(path).expanduser()
     if (folder / prepared.MANIFEST).exists() and (folder / "features.json").exists():
         return prepared.read_prepared(folder, fold, marks)
-    return [files.pair(marks) for files in find_files(folder, fold)]
+    return [files.pair(marks) for files in find_files(folder, fold, singles=singles)]

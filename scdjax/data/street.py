@@ -1,4 +1,4 @@
-"""A random street made of boxes and ellipsoids, at two times. Lengths are metres; y points down, the ground is y = 0."""
+"""A random street of boxes and ellipsoids at two times. Lengths are metres; y points down, the ground is y = 0."""
 
 import colorsys
 import dataclasses
@@ -45,12 +45,16 @@ def _paint(rng: np.random.Generator, saturation: float = 0.8) -> Vector:
 def _building(rng: np.random.Generator, x: float, z: float, half_x: float, half_z: float) -> Solid:
     height = rng.uniform(2, 8)
     period, duty = (rng.uniform(1.3, 3), rng.uniform(2, 3.2)), (rng.uniform(0.3, 0.8), rng.uniform(0.35, 0.65))
-    return Solid(Kind.BUILDING, (x, -height, z), (half_x, height, half_z), _paint(rng, 0.45), _paint(rng, 0.3), period, duty)
+    return Solid(
+        Kind.BUILDING, (x, -height, z), (half_x, height, half_z), _paint(rng, 0.45), _paint(rng, 0.3), period, duty
+    )
 
 
 def _tree(rng: np.random.Generator, x: float, z: float) -> list[Solid]:
     radius, trunk, bark, leaf = rng.uniform(0.9, 1.8), rng.uniform(1, 1.5), (0.3, 0.22, 0.15), (0.0, 0.0, 0.0)
-    crown = Solid(Kind.VEGETATION, (x, -2 * trunk - radius, z), (radius, 1.2 * radius, radius), leaf, leaf, rounded=True)
+    crown = Solid(
+        Kind.VEGETATION, (x, -2 * trunk - radius, z), (radius, 1.2 * radius, radius), leaf, leaf, rounded=True
+    )
     return [Solid(Kind.OBJECT, (x, -trunk, z), (0.15, trunk, 0.15), bark, bark), crown]
 
 
@@ -60,12 +64,18 @@ def _thing(rng: np.random.Generator) -> list[Solid]:
     choice = rng.random()
     if choice < 0.4:
         length, cabin = rng.uniform(1.7, 2.4), rng.choice([0.3, 0.3, 0.65])
-        wheels = [
-            Solid(Kind.VEHICLE, (0, -0.3, end * 0.6 * length), (0.92, 0.3, 0.3), dark, dark) for end in (-1, 1)
-        ]
+        wheels = [Solid(Kind.VEHICLE, (0, -0.3, end * 0.6 * length), (0.92, 0.3, 0.3), dark, dark) for end in (-1, 1)]
         return [
             Solid(Kind.VEHICLE, (0, -0.6, 0), (0.9, 0.35, length), colour, trim, (1.3, 0.7), (0.3, 0.25)),
-            Solid(Kind.VEHICLE, (0, -0.95 - cabin, 0), (0.8, cabin, 0.6 * length), colour, dark, (0.9, 2 * cabin), (0.8, 0.7)),
+            Solid(
+                Kind.VEHICLE,
+                (0, -0.95 - cabin, 0),
+                (0.8, cabin, 0.6 * length),
+                colour,
+                dark,
+                (0.9, 2 * cabin),
+                (0.8, 0.7),
+            ),
             *wheels,
         ]
     period, duty = (rng.uniform(0.25, 0.8), rng.uniform(0.25, 0.8)), (rng.choice([0.5, 1.0]), rng.uniform(0.3, 0.7))

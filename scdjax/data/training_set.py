@@ -1,5 +1,6 @@
 """The pairs that a run trains on: chosen, checked, resized, and cached within a memory budget."""
 
+import dataclasses
 import logging
 import threading
 from collections.abc import Callable, Sequence
@@ -10,11 +11,14 @@ from ml_collections import ConfigDict
 
 from scdjax.data import checks
 from scdjax.data.checks import Decoded
-from scdjax.data.images import resize_image, resize_labels
+from scdjax.data.images import resize_labels
+from scdjax.data.masks import IGNORE
 from scdjax.data.pairs import Pair, label_subset, members, select
+from scdjax.data.registration import register
 from scdjax.data.sizing import Sizing
 from scdjax.data.sources import is_generated, open_pairs
 from scdjax.errors import UserError
+from scdjax.geometry.alignment import Alignment, Describe, align, in_place
 
 log = logging.getLogger(__name__)
 K = TypeVar("K")
@@ -42,26 +46,40 @@ class BudgetCache(Generic[K, V]):
 
 
 class TrainingSet:
-    """Without `masks`, no mask is opened and no test pair is read. With them, the test pairs are checked too."""
+    """Without `masks`, no mask is opened and no test pair is read. With them, the test pairs are checked too.
 
-    def __init__(self, data: ConfigDict, seed: int, *, masks: bool) -> None:
-        everything = open_pairs(data.path, fold=data.fold, marks=data.mask, size=data.size, count=data.scenes)
+    Given `describe`, each pair is aligned as a detector aligns it, and its mask ignores what is out of view.
+    With `singles`, a plain folder of images will do.
+    """
+
+    def __init__(
+        self, data: ConfigDict, seed: int, *, masks: bool, singles: bool = False, describe: Describe | None = None
+    ) -> None:
+        everything = open_pairs(
+            data.path, fold=data.fold, marks=data.mask, size=data.size, count=data.scenes, singles=singles
+        )
         self.pairs = select(everything, data.split, data.fold, data.path)
         self.test_pairs = [] if data.split == "all" else members(everything, "test", data.fold)
-        self.masks = masks
+        self.masks, self._describe = masks, describe
+        self.labelled = 0
+        """So many pairs, the first, have masks."""
+        self._alignments: dict[Pair, Alignment] = {}
         self._cache: BudgetCache[Pair, Decoded] = BudgetCache(data.cache_gb)
         if masks:
+            spare = [pair for pair in self.pairs if pair.mask is None][: data.get("unlabelled", 0)]
             if data.partly_labelled:
                 self.pairs = [pair for pair in self.pairs if pair.mask] or self.pairs
             checks.require_masks(self.pairs, "Add them, or set data.partly_labelled=true to train on the others.")
             if not self.test_pairs and data.split != "all":
                 log.warning("The test split of %s is empty, so there is nothing to evaluate this run on.", data.path)
+            self.pairs += spare
         first = checks.check_pairs(self.pairs[:1], masks=False, marks=data.mask)[0]
         self.sizing = Sizing.choose(data.view, data.size, first.shape)
 
         def keep(index: int, decoded: Decoded) -> None:
-            if index < len(self.pairs):
-                self._cache.get(self.pairs[index], lambda: self._resized(decoded))
+            # Aligning is slow, and waits until it is known which pairs keep their labels.
+            if index < len(self.pairs) and describe is None:
+                self._cache.get(self.pairs[index], lambda: self._resized(self.pairs[index], decoded))
 
         held_out = self.test_pairs if masks and not is_generated(data.path) else []
         summaries = checks.check_pairs(self.pairs + held_out, masks=masks, marks=data.mask, keep=keep)
@@ -71,27 +89,45 @@ class TrainingSet:
                 {pair.name: summary for pair, summary in zip(self.pairs, self.summaries, strict=True)},
                 {pair.name: summary for pair, summary in zip(held_out, tested, strict=True)},
             )
-            self._keep_labels(data.label_fraction, seed)
+            self._keep_labels(data.label_fraction, seed, data.get("unlabelled", 0))
 
-    def _keep_labels(self, fraction: float, seed: int) -> None:
-        shares = [summary.changed / max(summary.labelled, 1) for summary in self.summaries]
+    def _keep_labels(self, fraction: float, seed: int, unlabelled: int) -> None:
+        """Of the pairs that lose their masks or have none, at most `unlabelled` stay."""
+        shares = [
+            s.changed / max(s.labelled, 1) for pair, s in zip(self.pairs, self.summaries, strict=True) if pair.mask
+        ]
         if not any(shares):
             raise UserError("No training mask marks any change. If black marks change in them, set data.mask=black.")
         kept = label_subset(shares, fraction, seed)
-        self.pairs, self.summaries = [self.pairs[i] for i in kept], [self.summaries[i] for i in kept]
-        log.info("Training on %d labelled pairs, of which %.1f%% is change.", len(kept), 100 * np.mean(np.take(shares, kept)))
+        rest = (
+            np.random.default_rng(seed)
+            .permutation(np.setdiff1d(np.arange(len(self.pairs)), kept))[:unlabelled]
+            .tolist()
+        )
+        self.pairs = [self.pairs[i] for i in kept] + [dataclasses.replace(self.pairs[i], mask=None) for i in rest]
+        self.summaries, self.labelled = [self.summaries[i] for i in kept + rest], len(kept)
+        more = f", and on {len(rest)} pairs without labels" if rest else ""
+        log.info(
+            "Training on %d labelled pairs, %.1f%% of it change%s.", len(kept), 100 * np.take(shares, kept).mean(), more
+        )
 
-    def _resized(self, decoded: Decoded) -> Decoded:
-        shape = self.sizing.shape(*decoded.before.shape[:2])
-        mask = None if decoded.mask is None else resize_labels(decoded.mask, shape)
-        return Decoded(resize_image(decoded.before, shape), resize_image(decoded.after, shape), mask)
+    def _resized(self, pair: Pair, decoded: Decoded) -> Decoded:
+        before, after, mask = decoded
+        if pair not in self._alignments:
+            self._alignments[pair] = align(before, after, self._describe) if self._describe else in_place(before, after)
+        shape = self.sizing.shape(*before.shape[:2])
+        before, after, seen = register(before, after, self._alignments[pair], shape)
+        mask = None if mask is None else resize_labels(mask, shape)
+        if self._describe:
+            mask = np.where(seen, 0 if mask is None else mask, IGNORE).astype(np.uint8)
+        return Decoded(before, after, mask)
 
     def __len__(self) -> int:
         return len(self.pairs)
 
     def __getitem__(self, index: int) -> Decoded:
         pair = self.pairs[index]
-        return self._cache.get(pair, lambda: self._resized(checks.read_pair(pair, self.masks)))
+        return self._cache.get(pair, lambda: self._resized(pair, checks.read_pair(pair, self.masks)))
 
     @property
     def fingerprint(self) -> str:

@@ -23,7 +23,9 @@ def rescaling(source: tuple[int, ...], target: tuple[int, ...]) -> Homography:
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
-def resized(homography: Homography, shapes: tuple[tuple[int, ...], ...], new: tuple[tuple[int, ...], ...]) -> Homography:
+def resized(
+    homography: Homography, shapes: tuple[tuple[int, ...], ...], new: tuple[tuple[int, ...], ...]
+) -> Homography:
     """The same mapping between its two images, once those are resized from `shapes` to `new`."""
     return rescaling(shapes[1], new[1]) @ homography @ rescaling(new[0], shapes[0])
 
@@ -48,5 +50,7 @@ def overlap(homography: Homography, shape: tuple[int, ...], other: tuple[int, ..
 
 def shared_points(homography: Homography, shape: tuple[int, ...], other: tuple[int, ...]) -> Float[np.ndarray, "n 2"]:
     """Those of a 24 x 24 lattice over the frame that land in the other one."""
-    lattice = np.stack(np.meshgrid(np.linspace(0, shape[1] - 1, 24), np.linspace(0, shape[0] - 1, 24)), -1).reshape(-1, 2)
+    lattice = np.stack(np.meshgrid(np.linspace(0, shape[1] - 1, 24), np.linspace(0, shape[0] - 1, 24)), -1).reshape(
+        -1, 2
+    )
     return lattice[in_frame(transform(homography, lattice), other)]

@@ -1,0 +1,101 @@
+"""`scdjax views`: SACD-Net's perspective pairs from panoramas, and the yaw-shifted pairs of its Table III."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from scdjax.data import checks
+from scdjax.data.checks import Decoded
+from scdjax.data.images import encode, resize_image
+from scdjax.data.sources import open_pairs
+from scdjax.errors import UserError
+from scdjax.files import new_folder
+from scdjax.geometry import camera, homography, matching
+from scdjax.geometry.views import perspective_view, random_turn
+
+_LEAST_MATCHES = 6
+
+
+def _share_a_view(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether several SIFT matches moved alike. Parallax rules out a strict fit."""
+    matches = matching.mutual_matches(matching.sift(a), matching.sift(b), 0.85)
+    moves = matches[:, 1] - matches[:, 0]
+    return bool(
+        (np.linalg.norm(moves[:, None] - moves, axis=-1) < 0.04 * a.shape[1]).sum(1).max(initial=0) >= _LEAST_MATCHES
+    )
+
+
+def perspective_pairs(pair: Decoded, headings: int, field_of_view: float) -> Iterator[tuple[str, Decoded]]:
+    after = resize_image(pair.after, pair.before.shape)
+    for index in range(headings):
+        heading = 360 * index / headings
+        a, b = (perspective_view(image, heading, field_of_view) for image in (pair.before, after))
+        if _share_a_view(a, b):
+            mask = None if pair.mask is None else perspective_view(pair.mask, heading, field_of_view, nearest=True)
+            yield f"_{index}", Decoded(a, b, mask)
+
+
+def turned_pair(
+    pair: Decoded, flow: np.ndarray | None, yaw: tuple[float, float], field_of_view: float, rng: np.random.Generator
+) -> tuple[Decoded, np.ndarray]:
+    """The pair with its second photo turned, and its flow. A pair without `flow` is taken to be aligned."""
+    shape = pair.before.shape
+    turn = random_turn(shape, yaw, field_of_view, rng)
+    after = cv2.warpPerspective(resize_image(pair.after, shape), turn, shape[1::-1])
+    pixels = camera.pixel_grid(shape)
+    places = homography.transform(turn, pixels if flow is None else pixels + flow)
+    return pair._replace(after=after), np.where(camera.in_frame(places, shape)[..., None], places - pixels, np.nan)
+
+
+def _write(folder: Path, stem: str, pair: Decoded, flow: np.ndarray | None = None) -> None:
+    mask = None if pair.mask is None else (pair.mask == 1).astype(np.uint8) * np.uint8(255)
+    for name, array in (("t0", pair.before), ("t1", pair.after), ("mask", mask), ("flow", flow)):
+        if array is not None:
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            if name == "flow":
+                np.save(folder / name / f"{stem}.npy", array)
+            else:
+                (folder / name / f"{stem}.png").write_bytes(encode(array))
+
+
+def make_views(
+    source: str,
+    target: Path,
+    *,
+    headings: int | None = None,
+    yaw: tuple[float, float] | None = None,
+    field_of_view: float = 90.0,
+    seed: int = 0,
+    marks: str = "auto",
+) -> int:
+    """Writes the new pairs, each in the split or fold of the pair that it came from. Returns their number."""
+    if not 10 <= field_of_view <= 140 or (yaw and not 0 <= yaw[0] <= yaw[1] < field_of_view):
+        raise UserError(
+            "The field of view must be 10 to 140 degrees, and the yaw a rising range from 0 up to below it."
+        )
+    pairs, count = open_pairs(source, marks=marks), 0
+    with new_folder(target) as folder:
+        checks.check_pairs(pairs, masks=True, marks=marks)
+        for pair in tqdm(pairs, "Making views", leave=False, disable=None):
+            decoded, stem = (
+                checks.read_pair(pair, masks=True),
+                pair.name.removeprefix(f"{pair.group}/").replace("/", "_"),
+            )
+            if yaw:
+                rng = np.random.default_rng((seed, zlib.crc32(stem.encode())))
+                _write(
+                    folder / pair.group,
+                    stem,
+                    *turned_pair(decoded, pair.flow() if pair.flow else None, yaw, field_of_view, rng),
+                )
+                count += 1
+            for suffix, view in perspective_pairs(decoded, headings or 0, field_of_view):
+                _write(folder / pair.group, stem + suffix, view)
+                count += 1
+        if not count:
+            raise UserError(f"No view of the pairs in {source} shows the same place at both times.")
+    return count
