@@ -1,0 +1,22 @@
+"""The best detector when there are labels, even one: frozen encoders and a small comparison head.
+
+    scdjax train --config=fewshot --workdir=runs/fewshot --config.data.path=PCD/TSUNAMI
+
+It takes minutes on a laptop. docs/results.md has its scores.
+"""
+
+from ml_collections import ConfigDict
+
+from scdjax.config import defaults
+
+
+def get_config() -> ConfigDict:
+    config = defaults("fewshot")
+    config.init = "imagenet"
+    config.epochs = 60
+    config.data.update(view="area", size=544, crop=256, align=True, mirror=False, unlabelled=100, disk_cache_gb=20.0)
+    config.model.update(encoder="dinov2_small+resnet18", width=64, symmetric=True)
+    config.augment = ConfigDict({"dropout": 0.5})
+    config.loss = ConfigDict({"dice": 1.0, "self_training": 10.0, "margin": 3.0})
+    config.optimizer.update(name="adamw", learning_rate=2e-3, weight_decay=0.05, warmup=0.05)
+    return config

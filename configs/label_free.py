@@ -1,0 +1,15 @@
+"""The best detector when there are many pairs and no labels: the few-shot head, taught by change vector analysis.
+
+    scdjax train --config=label_free --workdir=runs/label_free --config.data.path=PCD/TSUNAMI
+
+docs/results.md has its scores.
+"""
+
+from ml_collections import ConfigDict
+
+from scdjax.config import load
+
+
+def get_config() -> ConfigDict:
+    # With no label to hold it, a head that learned from its own verdicts could drift to marking nothing.
+    return load("fewshot", {"task": "label_free", "epochs": 25, "loss.self_training": 0, "loss.margin": 1.5})

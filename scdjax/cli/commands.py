@@ -1,0 +1,128 @@
+"""One function a command. Each imports only what it needs: JAX, orbax and TFDS each take a second or more."""
+
+import importlib
+import json
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from scdjax import config, runtime
+from scdjax.errors import UserError
+
+if TYPE_CHECKING:
+    from scdjax.inference.detector import Detector
+
+
+def _detector(args: Namespace) -> "Detector":
+    from scdjax.inference.detector import load_detector
+
+    return load_detector(
+        args.model, align=args.align, scale=args.scale, threshold=args.threshold, batch_size=args.batch_size
+    )
+
+
+def _print_scores(scores: dict[str, object]) -> None:
+    for name, value in scores.items():
+        print(f"{name:>12}  {value:.4f}" if isinstance(value, float) else f"{name:>12}  {value}")
+
+
+def run_detect(args: Namespace) -> int:
+    from scdjax.evaluation.detection import detect_files, find_jobs
+
+    jobs = find_jobs(args.before, args.after, args.labels, args.output)
+    rows = detect_files(_detector(args), jobs, args.output, args.mask)
+    done = [row for row in rows if row.fault is None]
+    summary = f"{done[0].changed:.1%} of the common view changed" if len(rows) == 1 else f"{len(done)} pairs compared"
+    print(f"{summary}. See {args.output / 'report.html'}")
+    return int(len(done) < len(rows))
+
+
+def run_train(args: Namespace) -> None:
+    settings = config.load(args.config, args.overrides)
+    runtime.join_hosts(args.distributed, args.coordinator, args.num_processes, args.process_id)
+    from scdjax.training.loop import train
+
+    train(settings, args.workdir)
+    print(f"Done. See {args.workdir.rstrip('/')}/report.html")
+
+
+def run_sweep(args: Namespace) -> int:
+    from scdjax.files import resolve
+    from scdjax.training import sweep_run
+    from scdjax.training.sweep_plan import Plan
+    from scdjax.training.sweep_table import write_table
+
+    folder, failed = resolve(args.workdir), []
+    plan = Plan(args.config, folder, args.overrides)
+    if args.dry_run:
+        for index, job in enumerate(plan.jobs):
+            print(f"{'trial' if job in plan.trials else 'stage'} {index:<4}{'done ' if job.result else 'to do'}  {job}")
+        return 0
+    if args.trial is None:
+        again = [
+            "sweep",
+            f"--config={args.config}",
+            f"--workdir={folder}",
+            *(f"--config.{k}={v}" for k, v in args.overrides.items()),
+        ]
+        failed = sweep_run.run_all(plan, again, args.gpus.split(",") if args.gpus else sweep_run.visible_gpus())
+    elif 0 <= args.trial < len(plan.jobs):
+        sweep_run.run_here(plan.jobs[args.trial])
+    else:
+        raise UserError(f"There is no trial {args.trial}: this sweep has 0 to {len(plan.trials) - 1}.")
+    write_table(plan.trials, folder)
+    done = sum(bool(job.result) for job in plan.trials)
+    print(f"{done} of {len(plan.trials)} trials are done. See {folder / 'report.html'}")
+    return int(bool(failed))
+
+
+def run_export(args: Namespace) -> None:
+    from scdjax.inference.export import export
+
+    export(args.model, args.output, part=args.part, shape=args.size and tuple(args.size))
+    print(f"Wrote {args.output}")
+
+
+def run_import(args: Namespace) -> None:
+    from scdjax.inference.export import import_file
+
+    options = {key: value for key in ("refinement", "output_stride") if (value := getattr(args, key)) is not None}
+    model = import_file(args.file, args.output, **options)
+    print(f"Wrote {args.output}:", ", ".join(f"{key}={value}" for key, value in model.architecture.items()))
+
+
+def run_evaluate(args: Namespace) -> None:
+    from scdjax.evaluation.protocol import evaluate
+
+    scores = evaluate(_detector(args), args.data, split=args.split, fold=args.fold, marks=args.mask, report=args.output)
+    if args.json:
+        print(json.dumps(scores))
+    else:
+        _print_scores(scores)
+
+
+def run_prepare(args: Namespace) -> None:
+    count = importlib.import_module("scdjax.data_prep.builder").prepare(
+        args.path, args.output, marks=args.mask, fold=args.fold
+    )
+    print(f"Prepared {count} pairs in {args.output}")
+
+
+def run_views(args: Namespace) -> None:
+    make = importlib.import_module("scdjax.data_prep.views").make_views
+    count = make(
+        args.path,
+        args.output,
+        headings=args.headings,
+        yaw=args.yaw,
+        field_of_view=args.fov,
+        seed=args.seed,
+        marks=args.mask,
+    )
+    print(f"Wrote {count} pairs to {args.output}")
+
+
+def run_demo(args: Namespace) -> None:
+    from scdjax.training.demo import demo
+
+    _print_scores(demo(args.workdir, args.steps))
+    print(f"See {args.workdir.rstrip('/')}/report.html")

@@ -1,0 +1,148 @@
+"""The `scdjax` command. Nothing here imports JAX, so that `--help` answers at once."""
+
+import argparse
+import errno
+import importlib
+import logging
+import sys
+from pathlib import Path
+
+from scdjax import runtime
+from scdjax.errors import UserError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="scdjax", description="Marks what changed between two photos of one place.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    def detector_options(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("--no-align", dest="align", action="store_false", help="compare the photos as they lie")
+        sub.add_argument("--scale", type=float, help="resize by this factor for the network; 1 keeps a raster's detail")
+        sub.add_argument("--threshold", type=float, help="the probability above which a pixel is change (the model's)")
+        sub.add_argument("--batch-size", type=int, help="tiles in one call of the network")
+
+    def mask_option(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument(
+            "--mask", choices=("auto", "white", "black"), default="auto", help="the colour that marks change"
+        )
+
+    model_help = "a run folder or a model file; without one, the detector that needs no training"
+    sub = command("detect", "Mark the changes between two images, or two folders of images.")
+    sub.add_argument("before", type=Path)
+    sub.add_argument("after", type=Path)
+    sub.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    sub.add_argument("--model", help=model_help)
+    sub.add_argument(
+        "--labels", type=Path, help="a true mask, or a folder of them: shows hits, misses and false alarms"
+    )
+    mask_option(sub)
+    detector_options(sub)
+
+    sub = command("train", "Train, or resume the run in the folder. Set any key with --config.KEY=VALUE.")
+    sub.add_argument("--config", required=True, help="a config file, or the name of a shipped one")
+    sub.add_argument("--workdir", required=True, metavar="RUN")
+    hosts = sub.add_argument_group(
+        "several hosts", "Run the same command on each. Without these flags, no other host is looked for."
+    )
+    hosts.add_argument("--distributed", action="store_true", help="find the other hosts from Slurm or the TPU pod")
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
+    hosts.add_argument("--num-processes", type=int)
+    hosts.add_argument("--process-id", type=int)
+
+    sub = command("sweep", "Run a config file's sweep, or go on with it. --config.KEY=VALUE applies to every run.")
+    sub.add_argument("--config", required=True, help="a config file with get_sweep(), or the name of a shipped one")
+    sub.add_argument("--workdir", required=True, metavar="DIR")
+    sub.add_argument("--dry-run", action="store_true", help="list the runs and stop")
+    sub.add_argument("--trial", type=int, metavar="INDEX", help="run this trial alone, as in a Slurm array")
+    sub.add_argument("--gpus", metavar="0,1", help="run one trial on each of these (all that are visible)")
+
+    sub = command("evaluate", "Score a detector on labelled pairs.")
+    sub.add_argument("model", nargs="?", help=model_help)
+    sub.add_argument("--data", required=True, metavar="PATH")
+    sub.add_argument("--split", choices=("train", "val", "test", "all"), help="test, or all where nothing was held out")
+    sub.add_argument("--fold", type=int, choices=range(5), help="the one that the model's training held out")
+    sub.add_argument("--json", action="store_true", help="print one JSON object")
+    sub.add_argument("-o", "--output", type=Path, metavar="DIR", help="write a report page and a CSV there")
+    mask_option(sub)
+    detector_options(sub)
+
+    sub = command("export", "Write a model for PyTorch or ONNX.")
+    sub.add_argument("model", help="a run folder or a model file")
+    sub.add_argument("-o", "--output", required=True, metavar="FILE", help=".pth, .safetensors or .onnx")
+    sub.add_argument("--part", choices=("all", "encoder"), default="all")
+    sub.add_argument(
+        "--size", type=int, nargs=2, metavar=("HEIGHT", "WIDTH"), help="of the images that an .onnx graph takes"
+    )
+
+    sub = command("import", "Make a model of a PyTorch checkpoint.")
+    sub.add_argument("file")
+    sub.add_argument("-o", "--output", required=True, metavar="MODEL", help="a .safetensors file, or a folder for one")
+    sub.add_argument("--refinement", action=argparse.BooleanOptionalAction, help="whether a TANet was trained with it")
+    sub.add_argument("--output-stride", type=int, choices=(16, 32), help="of a DSP encoder (16)")
+
+    sub = command("prepare", "Pack a data set as a TFDS dataset in ArrayRecord files.")
+    sub.add_argument("path", type=Path)
+    sub.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    sub.add_argument(
+        "--fold", type=int, choices=range(5), default=0, help="for the pre-cut PCD, a folder for each fold"
+    )
+    mask_option(sub)
+
+    sub = command("views", "Make a new set of pairs: perspective views of panoramas, or pairs with a turned camera.")
+    sub.add_argument("path")
+    sub.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    kind = sub.add_mutually_exclusive_group(required=True)
+    kind.add_argument("--headings", type=int, metavar="N", help="cut N views from each 360-degree panorama")
+    kind.add_argument(
+        "--yaw", type=float, nargs=2, metavar=("LOW", "HIGH"), help="turn the second photo by so many degrees"
+    )
+    sub.add_argument("--fov", type=float, default=90.0, help="the horizontal field of view, in degrees")
+    sub.add_argument("--seed", type=int, default=0)
+    mask_option(sub)
+
+    sub = command("demo", "Pretrain, fine-tune and evaluate on generated scenes, with no download.")
+    sub.add_argument("--workdir", default="runs/demo", metavar="DIR")
+    sub.add_argument("--steps", type=int, help="of each stage, for a longer or a shorter demo")
+    return parser
+
+
+def _split_overrides(argv: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Takes out `--config.KEY=VALUE` and `--config.KEY VALUE`."""
+    rest, overrides = [], {}
+    words = iter(argv)
+    for word in words:
+        if word.startswith("--config."):
+            key, equals, value = word.removeprefix("--config.").partition("=")
+            overrides[key] = value if equals else next(words, "")
+        else:
+            rest.append(word)
+    return rest, overrides
+
+
+def main(argv: list[str] | None = None) -> int:
+    words, overrides = _split_overrides(sys.argv[1:] if argv is None else argv)
+    parser = _parser()
+    args = parser.parse_args(words, argparse.Namespace(overrides=overrides))
+    if overrides and "config" not in args:
+        parser.error(f"{args.command} takes no --config.KEY")
+    log, handler = logging.getLogger("scdjax"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    log.propagate = False  # orbax's imports give the root logger a handler too
+    try:
+        runtime.configure()
+        return getattr(importlib.import_module("scdjax.cli.commands"), f"run_{args.command}")(args) or 0
+    except UserError as error:
+        log.error("scdjax: %s", error)
+    except OSError as error:
+        mend = " Free some space and run the same command again." if error.errno == errno.ENOSPC else ""
+        log.error("scdjax: %s.%s", error, mend)
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+    return 1

@@ -1,0 +1,49 @@
+"""Training a small PSPNet on the generated scenes' classes, for SACD-Net's semantic loss."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from ml_collections import ConfigDict
+
+from scdjax.data.augment import flip
+from scdjax.data.pipeline import Example
+from scdjax.data.street import Kind
+from scdjax.data.training_set import TrainingSet
+from scdjax.errors import UserError
+from scdjax.models.base import IMAGENET
+from scdjax.models.pspnet import PSPNet
+from scdjax.ops.resize import resize
+from scdjax.tasks.base import Batch, Metrics, Task
+from scdjax.weights.pretrained import initialize
+
+
+class _Classified:
+    def __init__(self, pairs: TrainingSet) -> None:
+        self._pairs, self._classes = pairs, [pair.classes() for pair in pairs.pairs if pair.classes]
+
+    def __len__(self) -> int:
+        return len(self._classes)
+
+    def __call__(self, index: int, rng: np.random.Generator) -> Example:
+        return {"image": self._pairs[index].before, "classes": self._classes[index]}
+
+
+class Segment(Task):
+    def __init__(self, config: ConfigDict) -> None:
+        super().__init__(config)
+        network = self.create("pspnet", classes=len(Kind), **config.model)
+        self.pairs = TrainingSet(config.data, config.seed, masks=False)
+        self.examples = _Classified(self.pairs)
+        if not len(self.examples):
+            raise UserError(f"{config.data.path} has no semantic classes; only generated scenes do.")
+        initialize(network, [network.encoder], config.init, config.model.encoder)
+
+    def loss(self, learner: PSPNet, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
+        batch = jax.vmap(flip)(keys, batch)
+        classes = batch["classes"].astype(jnp.int32)
+        logits = resize(learner(IMAGENET(batch["image"], self.dtype)), classes.shape[1:])
+        return optax.softmax_cross_entropy_with_integer_labels(logits, classes).mean(), {
+            "accuracy": (logits.argmax(-1) == classes).mean()
+        }
