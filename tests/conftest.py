@@ -2,14 +2,51 @@ import os
 import tempfile
 from pathlib import Path
 
-# Four virtual devices test sharding on any machine. Set before JAX starts.
+# Set before JAX starts, and inherited by the commands that tests run. Inputs are tiny, so compiling is the cost.
 os.environ["JAX_PLATFORMS"] = "cpu"
-os.environ.setdefault("SCDJAX_CACHE", str(Path(tempfile.gettempdir()) / f"scdjax-tests-{os.getuid()}"))
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+os.environ["SCDJAX_CACHE"] = str(Path(tempfile.gettempdir()) / f"scdjax-tests-{os.getuid()}")
 
 import hypothesis
+import pytest
+from support import FEWSHOT, FINETUNE, PRETRAIN, write_pairs
 
-from scdjax import runtime
+import scdjax
+from scdjax import config, runtime
+from scdjax.training.loop import train
 
 runtime.configure()
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """Ten labelled 64 x 64 pairs; fold 0 holds two."""
+    return write_pairs(tmp_path_factory.mktemp("photos"), [f"{i:08d}" for i in range(10)])
+
+
+@pytest.fixture(scope="session")
+def pretrained(tmp_path_factory, photos):
+    folder = tmp_path_factory.mktemp("pretrained")
+    train(config.load("dsp", PRETRAIN | {"data.path": photos}), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def finetuned(tmp_path_factory, photos, pretrained):
+    folder = tmp_path_factory.mktemp("finetuned")
+    train(config.load("finetune", FINETUNE | {"data.path": photos, "init": pretrained}), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fewshot(tmp_path_factory, photos):
+    folder = tmp_path_factory.mktemp("fewshot")
+    train(config.load("fewshot", FEWSHOT | {"data.path": photos, "data.label_fraction": 0.5}), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def untrained():
+    return scdjax.load()

@@ -9,7 +9,10 @@ from records import assert_close, assert_matches, image, record, shapes, state_d
 from scdjax.errors import UserError
 from scdjax.losses import dsp, supervised
 from scdjax.models.projector import ProjectedEncoder
+from scdjax.models.pspnet import PSPNet
+from scdjax.models.sacd import SACDNet
 from scdjax.models.tanet import TANet
+from scdjax.models.warp_net import WarpNet
 from scdjax.weights.pytorch import load_state_dict, to_state_dict
 
 SHAPE = (2, 3, 64, 96)
@@ -69,3 +72,33 @@ def test_dsp_losses_match():
     terms, expected = jax.jit(dsp.dsp_terms)(embeddings, features), record("dsp_resnet50")
     for ours, theirs in (("ssl", "ssl"), ("ip", "ip_paper"), ("cr", "cr")):
         assert terms[ours] == pytest.approx(expected[theirs], rel=1e-4)
+
+
+def test_sacd_with_fresh_feedback_is_dgc_net():
+    warp, expected = WarpNet(rng=None), record("dgcnet")
+    load_state_dict(warp, state_dict("dgcnet"), "record")
+    assert {key: value.shape for key, value in to_state_dict(warp).items()} == shapes("dgcnet")
+    sacd = SACDNet({"size": 240, "width": 1.0, "residual": False}, rng=np.random.default_rng(0))
+    sacd.warp = warp
+
+    @nnx.jit
+    def run(sacd, source, target):
+        pyramids, matchability = [sacd.warp.pyramid(x) for x in (source, target)], sacd.warp.matchability
+        sacd.warp.matchability = None
+        grids = sacd(*pyramids).grids
+        sacd.warp.matchability = matchability
+        return grids, sacd.warp.match_logit(*pyramids, grids)
+
+    sacd.eval()
+    grids, logit = run(sacd, *(image(time, (1, 3, 240, 240)) for time in ("t0", "t1")))
+    for grid in reversed(grids):
+        step = grid.shape[1] // 15
+        assert_matches(grid[:, ::step, ::step], expected[f"grid_{grid.shape[1]}"], 1e-3)
+    assert_matches(logit[:, ::16, ::16], expected["matchability"], 1e-3)
+
+
+def test_pspnet_matches():
+    model = PSPNet(rng=None)
+    load_state_dict(model, state_dict("pspnet_resnet50"), "record", ignore=("auxiliary_head.",))
+    model.eval()
+    assert_matches(nnx.jit(PSPNet.__call__)(model, image("t0", (1, 3, 80, 112))), record("pspnet_resnet50")["logits"])

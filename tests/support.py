@@ -1,0 +1,63 @@
+"""Small data sets and settings that several test files use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from scdjax.cli.main import main
+from scdjax.data.scenes import CAMERAS, scene
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+TINY = {"model.encoder": "resnet18", "data.size": 32, "batch_size": 4, "log_every": 1}
+PRETRAIN = TINY | {"steps": 8, "checkpoint_every": 3}
+FINETUNE = TINY | {"steps": 3, "model.scope": 3}
+FEWSHOT = TINY | {
+    "data.size": 128,
+    "data.crop": 128,
+    "data.align": False,
+    "model.width": 16,
+    "steps": 60,
+    "log_every": 20,
+}
+SACD = {"data.size": 32, "data.align": False, "model.width": 0.125, "batch_size": 4, "steps": 3, "log_every": 1}
+
+
+def save(path, array, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(array).save(path, **options)
+    return path
+
+
+def write_pairs(root, stems, folders=("t0", "t1", "mask"), suffixes=(".png",) * 3, size=64, invert=False):
+    for seed, stem in enumerate(stems):
+        before, after, mask, *_ = scene(seed, size, CAMERAS["generated-still"])
+        mask = ((mask == 1) != invert).astype(np.uint8) * 255
+        for folder, suffix, array in zip(folders, suffixes, (before, after, mask), strict=False):
+            save(root / folder / f"{stem}{suffix}", array)
+    return root
+
+
+def flags(overrides):
+    return [f"--config.{key}={value}" for key, value in overrides.items()]
+
+
+def launch(*arguments, devices=1, program=("-m", "scdjax")):
+    """The real command line, in a process of its own."""
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
+    command = [sys.executable, *map(str, (*program, *arguments))]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def finish(process):
+    out, err = process.communicate(timeout=600)
+    assert process.returncode == 0, err
+    return out
+
+
+def run(*words):
+    """The command line, in this process."""
+    return main([str(word) for word in words])

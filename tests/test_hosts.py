@@ -1,0 +1,82 @@
+"""Two real processes on loopback, and the accelerators' compilers."""
+
+import socket
+import time
+
+import jax
+import numpy as np
+import pytest
+from support import FEWSHOT, FINETUNE, PRETRAIN, SACD, finish, flags, launch
+
+from scdjax import config
+from scdjax.data.pipeline import batches
+from scdjax.ops import backend
+from scdjax.tasks.registry import make_task
+from scdjax.training.logs import read_metrics
+from scdjax.training.loop import train
+from scdjax.training.step import initial_state, make_step
+
+
+def launch_two(folder, settings):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    command = [
+        "train",
+        "--config=fewshot",
+        f"--workdir={folder}",
+        *flags(settings),
+        f"--coordinator={address}",
+        "--num-processes=2",
+    ]
+    return [launch(*command, f"--process-id={index}") for index in range(2)]
+
+
+@pytest.mark.parametrize("parallel", ["jit", "pmap"])
+def test_two_hosts_give_the_losses_of_one_and_resume_after_a_kill(parallel, photos, tmp_path):
+    settings = FEWSHOT | {"data.path": photos, "steps": 12, "log_every": 1, "checkpoint_every": 2}
+    train(config.load("fewshot", settings), tmp_path / "one")
+    settings, folder = settings | {"parallel": parallel}, tmp_path / "two"
+    hosts = launch_two(folder, settings)
+    if parallel == "jit":
+        while all(host.poll() is None for host in hosts) and not (folder / "checkpoints/2").exists():
+            time.sleep(0.01)
+        for host in reversed(hosts):  # as a scheduler ends the job once one of its hosts has died
+            host.kill()
+            host.communicate()
+        assert 2 <= len(read_metrics(folder)) < 12
+        hosts = launch_two(folder, settings)
+    for host in hosts:
+        finish(host)
+    one, two = ([row["loss"] for row in read_metrics(tmp_path / name)] for name in ("one", "two"))
+    np.testing.assert_allclose(two, one, rtol=2e-3)
+    if parallel == "jit":
+        train(config.load("fewshot", settings | {"steps": 13}), folder)  # on another number of devices
+        assert [row["loss"] for row in read_metrics(folder)][:-1] == two
+
+
+SETTINGS = {
+    "dsp": PRETRAIN | {"remat": True},
+    "finetune": FINETUNE | {"init": "random"},
+    "fewshot": FEWSHOT | {"data.label_fraction": 0.5, "data.size": 32},
+    "label_free": FEWSHOT | {"data.size": 32},
+    "warp": {"data.size": 32, "model.width": 0.125},
+    "segment": {"data.size": 32},
+    "sacd": SACD,
+}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_every_step_lowers_for_tpu_and_cuda_in_bfloat16(name):
+    task = make_task(config.load(name, SETTINGS[name] | {"precision": "bfloat16", "data.scenes": 5}))
+    optimizer = task.optimizer(10)
+    state, batch = initial_state(task, optimizer), next(batches(task.examples, 4, seed=0))
+    with backend.tracing_for("tpu"):
+        traced = jax.jit(make_step(task, optimizer))
+        flat, tree = jax.tree.flatten((state, batch))
+        exported = jax.export.export(
+            jax.jit(lambda *x: jax.tree.leaves(traced(*tree.unflatten(x)))), platforms=["tpu", "cuda"]
+        )(*flat)
+    convolutions = [line for line in exported.mlir_module().splitlines() if "stablehlo.convolution" in line]
+    assert convolutions and all("bf16" in line for line in convolutions)
+    assert "bfloat16" not in {str(each.dtype) for each in exported.out_avals}

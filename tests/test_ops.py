@@ -1,0 +1,108 @@
+"""Each fast form against a naive one."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from records import assert_close
+
+from scdjax.ops import backend
+from scdjax.ops.attention import local_attention
+from scdjax.ops.conv import conv, max_pool
+from scdjax.ops.correlation import local_distances
+from scdjax.ops.norm import batch_norm
+from scdjax.ops.resize import average_pool, depth_to_space, resize, space_to_depth
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng((seed, *shape)).standard_normal(shape, np.float32)
+
+
+def with_gradients(function, *inputs):
+    @jax.jit
+    def run(*inputs):
+        out, backward = jax.vjp(function, *inputs)
+        return out, *backward(noise(*out.shape, seed=9))
+
+    return run(*inputs)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "stride", "dilation"),
+    [
+        ((2, 23, 30, 24), 3, 1, 1),  # Winograd, with ragged tiles
+        ((4, 17, 16, 24), 3, 1, 2),  # Winograd on interleaved grids
+        ((2, 5, 6, 256), 3, 2, 1),  # patches
+        ((2, 9, 8, 8), 3, 1, 3),  # native, with our gradient
+        ((2, 15, 16, 3), 7, 2, 1),
+        ((2, 7, 8, 16), 1, 2, 1),
+    ],
+)
+def test_cpu_convolutions_match_the_native_one(shape, size, stride, dilation):
+    inputs = noise(*shape), noise(size, size, shape[-1], 32)
+    results = []
+    for target in ("cpu", "gpu"):
+        with backend.tracing_for(target):
+            results.append(with_gradients(lambda x, k: conv(x, k, stride=stride, dilation=dilation), *inputs))
+    for ours, native in zip(*results, strict=True):
+        assert_close(ours, native, 2e-5)
+
+
+@pytest.mark.parametrize("target", ["cpu", "tpu"])
+@pytest.mark.parametrize("radius", [(2, 2), (0, 7), (5, 0)])
+def test_tiled_attention_matches_unfolded_keys(radius, target):
+    (ry, rx), (n, h, w, c) = radius, (2, 9, 11, 8)
+
+    def naive(q, k, v, rows, columns):
+        places = [(i, j) for i in range(2 * ry + 1) for j in range(2 * rx + 1)]
+        k, v = (jnp.pad(x, ((0, 0), (ry, ry), (rx, rx), (0, 0))) for x in (k, v))
+        keys = jnp.stack([k[:, i : i + h, j : j + w] + rows[i] + columns[j] for i, j in places]).reshape(
+            -1, n, h, w, 2, 4
+        )
+        values = jnp.stack([v[:, i : i + h, j : j + w] for i, j in places]).reshape(keys.shape)
+        weights = jax.nn.softmax((keys * q.reshape(n, h, w, 2, 4)).sum(-1, keepdims=True), 0)
+        return (weights * values).sum(0).reshape(q.shape)
+
+    inputs = *(noise(n, h, w, c, seed=i) for i in range(3)), noise(2 * ry + 1, c), noise(2 * rx + 1, c, seed=1)
+    with backend.tracing_for(target):
+        ours = with_gradients(
+            lambda q, k, v, *e: local_attention(q, k, v, radius=radius, groups=2, embeddings=e), *inputs
+        )
+    for got, expected in zip(ours, with_gradients(naive, *inputs), strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+def test_batch_norm_treats_each_view_as_a_call_of_its_own():
+    def naive(x, scale, bias):
+        views = [(v - v.mean((0, 1, 2))) / jnp.sqrt(v.var((0, 1, 2)) + 1e-5) * scale + bias for v in (x[0::2], x[1::2])]
+        return jnp.stack(views, 1).reshape(x.shape)
+
+    inputs = 3 + noise(6, 4, 5, 7), noise(7), noise(7, seed=1)
+    ours = with_gradients(lambda *a: batch_norm(*a, views=2)[0], *inputs)
+    for got, expected in zip(ours, with_gradients(naive, *inputs), strict=True):
+        assert_close(got, expected)
+    assert_close(batch_norm(*inputs)[2], inputs[0].var((0, 1, 2), ddof=1))
+
+
+@pytest.mark.parametrize("size", [(10, 14), (12, 9), (3, 4)])
+def test_bilinear_resize_matches_jax(size):
+    x = noise(2, 5, 7, 3)
+    assert_close(resize(x, size), jax.image.resize(x, (2, *size, 3), "linear", antialias=False))
+
+
+def test_pooling_and_blocks():
+    x = noise(1, 5, 6, 2)
+    padded = np.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=-np.inf)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))[:, ::2, ::2]
+    np.testing.assert_array_equal(max_pool(x, 3), windows.max((-1, -2)))
+    assert_close(average_pool(x, (2, 1))[0, :, 0], np.stack([x[0, :3].mean((0, 1)), x[0, 2:].mean((0, 1))]))
+    np.testing.assert_array_equal(depth_to_space(space_to_depth(x, 2), 2), x[:, :4])
+
+
+def test_local_distances_forgive_one_cell_and_ignore_order():
+    a = noise(1, 6, 6, 32)
+    one, two = (np.roll(a, cells, 2) for cells in (1, 2))
+    distances = local_distances(a, one)[0, :, 1:-1]
+    assert distances[..., 0].min() > 0.3 and np.abs(distances[..., 1:]).max() < 1e-5
+    assert local_distances(a, two)[..., 1].min() > 0.2
+    np.testing.assert_allclose(local_distances(a, two), local_distances(two, a), atol=1e-6)
