@@ -13,8 +13,9 @@ from scdjax.config import defaults
 def get_config() -> ConfigDict:
     config = defaults("fewshot")
     config.init = "imagenet"
-    config.epochs = 60
-    config.data.update(view="area", size=544, crop=256, align=True, mirror=False, unlabelled=100, disk_cache_gb=20.0)
+    config.batch_size = 4
+    config.epochs = 45
+    config.data.update(view="area", size=544, crop=384, align=True, unlabelled=100, disk_cache_gb=20.0)
     config.model.update(encoder="dinov2_small+resnet18", width=64, symmetric=True)
     config.augment = ConfigDict({"dropout": 0.5})
     config.loss = ConfigDict({"dice": 1.0, "self_training": 10.0, "margin": 3.0})

@@ -16,6 +16,11 @@ from scdjax.data.layouts import Files, find_files
 from scdjax.files import new_folder
 
 
+class _LocalInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """TFDS would look for this dataset's name in Google's public bucket."""
+
+
 class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Pairs of photos with change masks. A TFDS split is a given split or a fold."""
 
@@ -29,7 +34,7 @@ class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
     def _info(self) -> tfds.core.DatasetInfo:
         # The photos stay encoded, in whatever format they came, so that they decode exactly as from their folder.
         features = dict.fromkeys(("name", "before", "after", "mask", "flow"), np.str_)
-        return tfds.core.DatasetInfo(
+        return _LocalInfo(
             builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
         )
 

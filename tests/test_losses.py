@@ -32,7 +32,7 @@ def test_ignored_pixels_are_in_neither_supervised_loss():
     logits, change, kept = RNG.standard_normal((2, 5, 5, 2)), RNG.random((2, 5, 5)) > 0.7, RNG.random((2, 5, 5)) > 0.4
     logit = logits[..., 1] - logits[..., 0]
     expected = optax.softmax_cross_entropy_with_integer_labels(logits[kept], change[kept].astype(int)).mean()
-    assert supervised.cross_entropy(logit, change, kept) == pytest.approx(expected, rel=1e-5)
+    assert supervised.cross_entropy(logit, change, kept) == pytest.approx(float(expected), rel=1e-5)
     grads = jax.grad(lambda x: supervised.change_loss(x, change, kept, dice_weight=1)[0])(logit)
     assert not grads[~kept].any() and grads[kept].all()
     assert supervised.change_loss(logit, change, np.zeros_like(kept), dice_weight=1)[0] == 0

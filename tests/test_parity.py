@@ -19,14 +19,14 @@ SHAPE = (2, 3, 64, 96)
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "tolerance"),
+    ("name", "options"),
     [
-        ("drtanet_resnet18", ("resnet18", 0, True), 0.005),
-        ("tanet_k3_resnet18", ("resnet18", 3, False), 0.005),
-        ("drtanet_resnet50", ("resnet50", 0, True), 0.02),
+        ("drtanet_resnet18", ("resnet18", 0, True)),
+        ("tanet_k3_resnet18", ("resnet18", 3, False)),
+        ("drtanet_resnet50", ("resnet50", 0, True)),
     ],
 )
-def test_tanet_matches_outputs_and_gradients(name, options, tolerance):
+def test_tanet_matches_outputs_and_gradients(name, options):
     model, expected = TANet(*options, rng=None), record(name)
     load_state_dict(model, state_dict(name), name)
     assert {key: value.shape for key, value in to_state_dict(model).items()} == shapes(name)
@@ -41,12 +41,14 @@ def test_tanet_matches_outputs_and_gradients(name, options, tolerance):
         return supervised.cross_entropy(logits[..., 1] - logits[..., 0], labels, jnp.ones(labels.shape))
 
     model.train()
-    value, grads = nnx.jit(nnx.value_and_grad(loss))(model, *rgb)
-    assert value == pytest.approx(expected["train_loss"], rel=1e-4)
+    # In float64, as recorded. In float32, rounding flips a few ReLUs and moves single norms by up to 2%.
+    with jax.enable_x64():
+        value, grads = nnx.jit(nnx.value_and_grad(loss))(model, *(x.astype(np.float64) for x in rgb))
+    assert float(value) == pytest.approx(expected["train_loss"], rel=1e-4)
     nnx.update(model, grads)
     named = to_state_dict(model)
     norms = [np.linalg.norm(named[key].astype(np.float64)) for key in expected["grad_keys"]]
-    np.testing.assert_allclose(norms, expected["grad_norms"], rtol=tolerance, atol=1e-6)
+    np.testing.assert_allclose(norms, expected["grad_norms"], rtol=1e-4, atol=1e-8)
 
 
 def test_tanet_refuses_the_setting_that_cannot_compare():

@@ -28,29 +28,22 @@ class EncodedPair(NamedTuple):
 
 
 class EncodedSet:
-    """Each pair and, with `mirror`, its mirror image, whose features a flipped feature map only resembles."""
+    """Encodes every pair at once, so that training never waits for that."""
 
-    def __init__(self, pairs: TrainingSet, store: FeatureStore, *, mirror: bool) -> None:
-        self._pairs, self._store = pairs, store
-        self._views = [(index, step) for index in range(len(pairs)) for step in ((1, -1) if mirror else (1,))]
-        self.labelled = sum(index < pairs.labelled for index, _ in self._views)
-        self._keys: dict[tuple[int, int], str] = {}
-        self.shapes = [self[view].mask.shape for view in tqdm(range(len(self)), "Encoding", leave=False, mininterval=1)]
+    def __init__(self, pairs: TrainingSet, store: FeatureStore) -> None:
+        self._pairs, self._store, self.labelled = pairs, store, pairs.labelled
+        self._keys: dict[int, tuple[str, str]] = {}
+        self.shapes = [self[i].mask.shape for i in tqdm(range(len(self)), "Encoding", leave=False, mininterval=1)]
 
     def __len__(self) -> int:
-        return len(self._views)
+        return len(self._pairs)
 
-    def __getitem__(self, view: int) -> EncodedPair:
-        index, step = self._views[view]
+    def __getitem__(self, index: int) -> EncodedPair:
         before, after, mask = self._pairs[index]
-        mask = np.zeros(before.shape[:2], np.uint8) if mask is None else mask
-
-        def encoded(time: int, image: np.ndarray) -> Encoded:
-            if (view, time) not in self._keys:
-                self._keys[view, time] = digest(image)
-            return Encoded(image, self._store(image, self._keys[view, time]))
-
-        return EncodedPair(encoded(0, before[:, ::step]), encoded(1, after[:, ::step]), mask[:, ::step])
+        if index not in self._keys:
+            self._keys[index] = digest(before), digest(after)
+        a, b = (Encoded(x, self._store(x, key)) for x, key in zip((before, after), self._keys[index], strict=True))
+        return EncodedPair(a, b, np.zeros(before.shape[:2], np.uint8) if mask is None else mask)
 
 
 def random_corner(shape: tuple[int, ...], crop: tuple[int, int], rng: np.random.Generator) -> tuple[int, int]:
@@ -79,27 +72,27 @@ def cut(encoded: Encoded, name: str, corner: tuple[int, int], crop: tuple[int, i
 
 
 class Windows:
-    """Random windows. Where there are views of both kinds, up to half come from those without labels.
+    """Random windows. Where there are pairs of both kinds, up to half come from those without labels.
 
-    An epoch has a window for each labelled view or, with no labels, for each view; but at least 20.
+    An epoch has a window for each labelled pair or, with no labels, for each pair; but at least 20.
     """
 
-    def __init__(self, views: EncodedSet, side: int) -> None:
-        self.views = views
+    def __init__(self, pairs: EncodedSet, side: int) -> None:
+        self.pairs = pairs
         height, width = (
-            CELL * max(1, int(min(side, np.median(lengths))) // CELL) for lengths in zip(*views.shapes, strict=True)
+            CELL * max(1, int(min(side, np.median(lengths))) // CELL) for lengths in zip(*pairs.shapes, strict=True)
         )
         self.crop = height, width
 
     def __len__(self) -> int:
-        return max(self.views.labelled or len(self.views), 20)
+        return max(self.pairs.labelled or len(self.pairs), 20)
 
     def __call__(self, index: int, rng: np.random.Generator) -> Example:
-        labelled, total = self.views.labelled, len(self.views)
+        labelled, total = self.pairs.labelled, len(self.pairs)
         index %= labelled or total
         if labelled and rng.random() < min(0.5, 1 - labelled / total):
             index = int(rng.integers(labelled, total))
-        pair = self.views[index]
+        pair = self.pairs[index]
         corner = random_corner(pair.mask.shape, self.crop, rng)
         mask = window(pair.mask, *corner, self.crop, IGNORE)
         return {

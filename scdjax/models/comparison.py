@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from scdjax.models.backbone import Backbone
 from scdjax.models.base import IMAGENET, ChangeModel, Prediction
 from scdjax.models.layers import Conv, Linear, Rng
-from scdjax.ops.correlation import local_distances
+from scdjax.ops.correlation import local_distances, wide_distances
 from scdjax.ops.norm import standardize
 from scdjax.ops.resize import depth_to_space, resize, space_to_depth
 
@@ -55,7 +55,7 @@ class ComparisonHead(nnx.Module):
         coarse, middle, fine = (
             sum(w for w, s in zip(widths, strides, strict=True) if s == stride) for stride in STRIDES
         )
-        self.coarse = Stage(coarse, 3 * strides.count(16), width, (1, 2, 1), symmetric, rng=rng)
+        self.coarse = Stage(coarse, 5 * strides.count(16), width, (1, 2, 1), symmetric, rng=rng)
         self.middle = Stage(middle or 8 * 8 * 3, width // 2, width // 2, (1,), symmetric, rng=rng)
         self.fine = Stage(fine + 4 * 4 * 3, width // 4, width // 4, (1,), symmetric, rng=rng)
         self.to_middle, self.to_fine = (
@@ -71,7 +71,7 @@ class ComparisonHead(nnx.Module):
         """The log odds of change. `keep` scales the coarse features' channels, for dropout."""
         dtype = pyramids[0][0].dtype
         levels = zip(*(_at(16, pyramid, self.strides) for pyramid in pyramids), strict=True)
-        distances = jnp.concatenate([local_distances(a, b) for a, b in levels], -1)
+        distances = jnp.concatenate([x for a, b in levels for x in (local_distances(a, b), wide_distances(a, b, 4))], -1)
 
         def inputs(images: Array, pyramid: list[Array]) -> list[Array]:
             coarse, middle, fine = ([standardize(level) for level in _at(s, pyramid, self.strides)] for s in STRIDES)
@@ -88,7 +88,7 @@ class ComparisonHead(nnx.Module):
         logit = resize(rough, sharp.shape[1:3]) + sharp[..., :1]
         logit = resize(logit, before.shape[1:3]) + depth_to_space(sharp[..., 1:], 4)
         # However the head was trained, where nothing differs nothing has changed.
-        ceiling = 10 * (distances[..., ::3].mean(-1, keepdims=True) / SAME - 1)
+        ceiling = 10 * (distances[..., ::5].mean(-1, keepdims=True) / SAME - 1)
         return jnp.minimum(logit, resize(ceiling, before.shape[1:3]))[..., 0]
 
 

@@ -11,6 +11,7 @@ from scdjax.models.base import CENTRED, ChangeModel, Prediction
 from scdjax.models.layers import BatchNorm, Block, Conv, Rng, normal
 from scdjax.models.resnet import ResNet
 from scdjax.ops.attention import local_attention
+from scdjax.ops.norm import widened
 from scdjax.ops.resize import resize
 
 DYNAMIC_SCOPES = (7, 5, 3, 1)
@@ -93,7 +94,7 @@ class TANet(ChangeModel):
             x = jnp.concatenate([down(x), level], -1)
         for stage, skip in zip(self.decoder, reversed(attended), strict=True):
             x = stage(x, skip)
-        return resize(self.head(x).astype(jnp.float32), before.shape[1:3])
+        return resize(widened(self.head(x)), before.shape[1:3])
 
     def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
         logits = self(CENTRED(before, dtype), CENTRED(after, dtype))

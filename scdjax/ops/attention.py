@@ -69,7 +69,7 @@ def local_attention(
     def flat(x: Array) -> Array:
         return x.reshape(-1, x.shape[4] * x.shape[5], depth)
 
-    logits = matmul(flat(q), flat(k).mT, jnp.float32).reshape(*outer, *tile, *span)
+    logits = matmul(flat(q), flat(k).mT, jnp.promote_types(q.dtype, jnp.float32)).reshape(*outer, *tile, *span)
     if embeddings is not None:
         by_row, by_column = (
             (places.reshape(-1, len(table)) @ table).reshape(*places.shape[:2], groups, depth).astype(q.dtype)

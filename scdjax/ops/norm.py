@@ -12,13 +12,18 @@ from scdjax.ops.collectives import mean_shards, shard_count, sum_shards
 EPSILON = 1e-5
 
 
+def widened(x: Array) -> Array:
+    """In float32 at least."""
+    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+
+
 def _total(x: Float[Array, "n views cells c"]) -> Float[Array, "views 1 c"]:
     return x.sum(2).sum(0)[:, None]
 
 
 def _forward(x: Array, scale: Array, bias: Array) -> tuple[tuple[Array, Array, Array], tuple[Array, ...]]:
     count = x.shape[0] * x.shape[2]
-    wide = x.astype(jnp.float32)
+    wide = widened(x)
     mean = mean_shards(_total(wide) / count)
     variance = mean_shards(_total(jnp.square(wide - mean)) / count)
     inverse = lax.rsqrt(variance + EPSILON)
@@ -26,15 +31,15 @@ def _forward(x: Array, scale: Array, bias: Array) -> tuple[tuple[Array, Array, A
     return (y, mean, variance), (x, scale, mean, inverse)
 
 
-def _backward(saved: tuple[Array, ...], grads: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+def _backward(saved: tuple[Array, ...], grads: tuple[Array, Array, Array]) -> tuple[Array, ...]:
     # Two sums and one pass, where autodiff takes four and keeps float32 copies of the activations.
     x, scale, mean, inverse = saved
-    grad = grads[0].astype(jnp.float32)
+    grad = widened(grads[0])
     count = x.shape[0] * x.shape[2] * shard_count()
-    unit = (x.astype(jnp.float32) - mean) * inverse
+    unit = (widened(x) - mean) * inverse
     bias_grad, scale_grad = _total(grad), _total(grad * unit)
     x_grad = (grad - sum_shards(bias_grad) / count - unit * (sum_shards(scale_grad) / count)) * (scale * inverse)
-    return x_grad.astype(x.dtype), scale_grad.sum((0, 1)), bias_grad.sum((0, 1))
+    return x_grad.astype(x.dtype), *(each.sum((0, 1)).astype(scale.dtype) for each in (scale_grad, bias_grad))
 
 
 _normalize = jax.custom_vjp(lambda x, scale, bias: _forward(x, scale, bias)[0])
@@ -55,12 +60,12 @@ def batch_norm(x: Array, scale: Array, bias: Array, *, views: int = 1) -> tuple[
 
 def standardize(x: Array, epsilon: float = 1e-6) -> Array:
     """Zero mean and unit variance along the last axis."""
-    wide = x.astype(jnp.float32)
+    wide = widened(x)
     centred = wide - wide.mean(-1, keepdims=True)
     return (centred / jnp.sqrt((centred * centred).mean(-1, keepdims=True) + epsilon)).astype(x.dtype)
 
 
 def unit_length(x: Array, epsilon: float = 1e-12) -> Array:
     """L2 normalisation along the last axis, with a finite gradient at zero."""
-    wide = x.astype(jnp.float32)
+    wide = widened(x)
     return (wide / jnp.sqrt((wide * wide).sum(-1, keepdims=True) + epsilon)).astype(x.dtype)

@@ -37,10 +37,10 @@ class Fewshot(Task):
         self.store = FeatureStore(backbone, self.dtype, memory_gb=data.cache_gb, disk_gb=data.disk_cache_gb)
         describe = self.store.compiled.describe if data.align else None
         self.pairs = TrainingSet(data, config.seed, masks=self.reads_masks, describe=describe)
-        self.examples = Windows(EncodedSet(self.pairs, self.store, mirror=data.mirror), data.crop)
+        self.examples = Windows(EncodedSet(self.pairs, self.store), data.crop)
         self.midpoint = None
         if self.pairs.labelled < len(self.pairs):
-            self.midpoint = midpoint_of(backbone.encoders[-1], backbone.names[-1], config.init.split("+")[-1])
+            self.midpoint = midpoint_of(backbone.encoders[-1], backbone.names[-1], config.init.split("+")[-1], data.size)
 
     @property
     def learner(self) -> ComparisonHead:

@@ -1,12 +1,13 @@
 """The `optimizer` section of a config as an optax transformation of a flat dictionary of parameters."""
 
+import jax
 import optax
 from jax import Array
 from ml_collections import ConfigDict
 
 
 def _kernels(params: dict[str, Array]) -> dict[str, bool]:
-    return {name: value.ndim > 1 for name, value in params.items()}
+    return jax.tree.map(lambda value: value.ndim > 1, params)
 
 
 def make_schedule(settings: ConfigDict, steps: int, peak: float) -> optax.Schedule:
