@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/scdjax demo
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
