@@ -1,10 +1,8 @@
 """`scdjax views`: SACD-Net's perspective pairs from panoramas, and the yaw-shifted pairs of its Table III."""
 
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 from tqdm import tqdm
 
@@ -12,10 +10,11 @@ from scdjax.data import checks
 from scdjax.data.checks import Decoded
 from scdjax.data.images import encode, resize_image
 from scdjax.data.sources import open_pairs
+from scdjax.data.variants import turned
 from scdjax.errors import UserError
 from scdjax.files import new_folder
-from scdjax.geometry import camera, homography, matching
-from scdjax.geometry.views import perspective_view, random_turn
+from scdjax.geometry import matching
+from scdjax.geometry.views import perspective_view
 
 _LEAST_MATCHES = 6
 
@@ -37,18 +36,6 @@ def perspective_pairs(pair: Decoded, headings: int, field_of_view: float) -> Ite
         if _share_a_view(a, b):
             mask = None if pair.mask is None else perspective_view(pair.mask, heading, field_of_view, nearest=True)
             yield f"_{index}", Decoded(a, b, mask)
-
-
-def turned_pair(
-    pair: Decoded, flow: np.ndarray | None, yaw: tuple[float, float], field_of_view: float, rng: np.random.Generator
-) -> tuple[Decoded, np.ndarray]:
-    """The pair with its second photo turned, and its flow. A pair without `flow` is taken to be aligned."""
-    shape = pair.before.shape
-    turn = random_turn(shape, yaw, field_of_view, rng)
-    after = cv2.warpPerspective(resize_image(pair.after, shape), turn, shape[1::-1])
-    pixels = camera.pixel_grid(shape)
-    places = homography.transform(turn, pixels if flow is None else pixels + flow)
-    return pair._replace(after=after), np.where(camera.in_frame(places, shape)[..., None], places - pixels, np.nan)
 
 
 def _write(folder: Path, stem: str, pair: Decoded, flow: np.ndarray | None = None) -> None:
@@ -81,20 +68,14 @@ def make_views(
     with new_folder(target) as folder:
         checks.check_pairs(pairs, masks=True, marks=marks)
         for pair in tqdm(pairs, "Making views", leave=False, disable=None):
-            decoded, stem = (
-                checks.read_pair(pair, masks=True),
-                pair.name.removeprefix(f"{pair.group}/").replace("/", "_"),
-            )
+            stem = pair.name.removeprefix(f"{pair.group}/").replace("/", "_")
             if yaw:
-                rng = np.random.default_rng((seed, zlib.crc32(stem.encode())))
-                _write(
-                    folder / pair.group,
-                    stem,
-                    *turned_pair(decoded, pair.flow() if pair.flow else None, yaw, field_of_view, rng),
-                )
+                view = turned(pair, yaw, field_of_view, seed)
+                _write(folder / pair.group, stem, checks.read_pair(view, masks=True), view.flow() if view.flow else None)
                 count += 1
-            for suffix, view in perspective_pairs(decoded, headings or 0, field_of_view):
-                _write(folder / pair.group, stem + suffix, view)
+                continue
+            for suffix, cut in perspective_pairs(checks.read_pair(pair, masks=True), headings or 0, field_of_view):
+                _write(folder / pair.group, stem + suffix, cut)
                 count += 1
         if not count:
             raise UserError(f"No view of the pairs in {source} shows the same place at both times.")

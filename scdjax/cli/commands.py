@@ -2,7 +2,9 @@
 
 import importlib
 import json
+import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scdjax import config, runtime
@@ -20,9 +22,26 @@ def _detector(args: Namespace) -> "Detector":
     )
 
 
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return "  ".join(f"{name} {_text(each)}" for name, each in value.items())
+    if isinstance(value, list):
+        return "  ".join(map(_text, value))
+    return f"{value:.4f}" if isinstance(value, float) else "" if value is None else str(value)
+
+
 def _print_scores(scores: dict[str, object]) -> None:
     for name, value in scores.items():
-        print(f"{name:>12}  {value:.4f}" if isinstance(value, float) else f"{name:>12}  {value}")
+        lines = [f"{key:<18}{_text(each)}" for key, each in value.items()] if isinstance(value, dict) else [_text(value)]
+        for place, line in enumerate(lines):
+            print(f"{'' if place else name:>15}  {line}")
+
+
+def _print_table(table: list[dict[str, object]]) -> None:
+    lines = [list(table[0]), *([_text(value) for value in row.values()] for row in table)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 def run_detect(args: Namespace) -> int:
@@ -52,7 +71,7 @@ def run_sweep(args: Namespace) -> int:
     from scdjax.training.sweep_table import write_table
 
     folder, failed = resolve(args.workdir), []
-    plan = Plan(args.config, folder, args.overrides)
+    plan = Plan(args.config, folder, args.overrides, small=args.small)
     if args.dry_run:
         for index, job in enumerate(plan.jobs):
             print(f"{'trial' if job in plan.trials else 'stage'} {index:<4}{'done ' if job.result else 'to do'}  {job}")
@@ -62,6 +81,7 @@ def run_sweep(args: Namespace) -> int:
             "sweep",
             f"--config={args.config}",
             f"--workdir={folder}",
+            *["--small"] * args.small,
             *(f"--config.{k}={v}" for k, v in args.overrides.items()),
         ]
         failed = sweep_run.run_all(plan, again, args.gpus.split(",") if args.gpus else sweep_run.visible_gpus())
@@ -69,7 +89,7 @@ def run_sweep(args: Namespace) -> int:
         sweep_run.run_here(plan.jobs[args.trial])
     else:
         raise UserError(f"There is no trial {args.trial}: this sweep has 0 to {len(plan.trials) - 1}.")
-    write_table(plan.trials, folder)
+    _print_table(write_table(plan.trials, folder))
     done = sum(bool(job.result) for job in plan.trials)
     print(f"{done} of {len(plan.trials)} trials are done. See {folder / 'report.html'}")
     return int(bool(failed))
@@ -93,11 +113,17 @@ def run_import(args: Namespace) -> None:
 def run_evaluate(args: Namespace) -> None:
     from scdjax.evaluation.protocol import evaluate
 
-    scores = evaluate(_detector(args), args.data, split=args.split, fold=args.fold, marks=args.mask, report=args.output)
+    report = args.output
+    if (args.corruptions or args.viewpoint) and not report and args.model and Path(args.model).is_dir():
+        report = Path(args.model) / "robustness"
+    options = {key: getattr(args, key) for key in ("split", "fold", "limit", "corruptions", "viewpoint")}
+    scores = evaluate(_detector(args), args.data, marks=args.mask, report=report, **options)
     if args.json:
         print(json.dumps(scores))
     else:
         _print_scores(scores)
+    if report:
+        print(f"See {report / 'report.html'}", file=sys.stderr)
 
 
 def run_prepare(args: Namespace) -> None:

@@ -56,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--config", required=True, help="a config file with get_sweep(), or the name of a shipped one")
     sub.add_argument("--workdir", required=True, metavar="DIR")
     sub.add_argument("--dry-run", action="store_true", help="list the runs and stop")
+    sub.add_argument("--small", action="store_true", help="a check: two steps of tiny networks, on one seed and fold")
     sub.add_argument("--trial", type=int, metavar="INDEX", help="run this trial alone, as in a Slurm array")
     sub.add_argument("--gpus", metavar="0,1", help="run one trial on each of these (all that are visible)")
 
@@ -64,6 +65,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--data", required=True, metavar="PATH")
     sub.add_argument("--split", choices=("train", "val", "test", "all"), help="test, or all where nothing was held out")
     sub.add_argument("--fold", type=int, choices=range(5), help="the one that the model's training held out")
+    sub.add_argument("--limit", type=int, default=0, metavar="N", help="score only N pairs, spread over the split")
+    sub.add_argument("--corruptions", action="store_true", help="also under 15 corruptions at 5 severities")
+    sub.add_argument("--viewpoint", action="store_true", help="also with the camera turned by up to 30 degrees")
     sub.add_argument("--json", action="store_true", help="print one JSON object")
     sub.add_argument("-o", "--output", type=Path, metavar="DIR", help="write a report page and a CSV there")
     mask_option(sub)

@@ -71,11 +71,12 @@ def scene(seed: int, size: int, motion: Motion = CAMERAS["generated"]) -> Scene:
     )
 
 
-def generated_pairs(name: str, count: int, size: int) -> list[Pair]:
-    def part(seed: int, field: str) -> np.ndarray:
+def generated_pair(name: str, seed: int, size: int) -> Pair:
+    def part(field: str) -> np.ndarray:
         return getattr(scene(seed, size, CAMERAS[name]), field)
 
-    return [
-        Pair(f"scene{seed:04d}", f"fold{seed % FOLDS}", **{f: functools.partial(part, seed, f) for f in Scene._fields})
-        for seed in range(count)
-    ]
+    return Pair(f"scene{seed:04d}", f"fold{seed % FOLDS}", **{f: functools.partial(part, f) for f in Scene._fields})
+
+
+def seed_of(pair: Pair) -> int:
+    return int(pair.name.removeprefix("scene"))

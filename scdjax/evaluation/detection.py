@@ -13,7 +13,7 @@ from scdjax.data import checks, folders
 from scdjax.data.layouts import Files
 from scdjax.errors import UserError
 from scdjax.evaluation import rows as report_rows
-from scdjax.evaluation.protocol import scores_of
+from scdjax.evaluation.comparing import scores_of
 from scdjax.evaluation.rows import Row
 from scdjax.inference import pictures
 from scdjax.inference.detector import Detector

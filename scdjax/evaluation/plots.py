@@ -43,3 +43,15 @@ def spread(groups: Mapping[str, Sequence[float]], name: str) -> str:
             axes.errorbar(statistics.fmean(values), place, xerr=deviation, fmt="o", color="C0", capsize=4)
     axes.set_yticks(range(len(groups)), list(groups), parse_math=False)
     return embedded(figure)
+
+
+def lines(panels: Mapping[str, Mapping[str, Sequence[float]]], ticks: Sequence[object], axis: str) -> str:
+    """Scores along `ticks`: a panel for each group, and in it a line for each name."""
+    figure = Figure((max(6.0, 3.25 * len(panels)), 3.4), layout="constrained")
+    for place, (title, curves) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(1, len(panels), place, title=title, xlabel=axis, ylim=(0, 1))
+        for name, values in curves.items():
+            axes.plot(list(map(str, ticks)), values, marker="o", label=name)
+        axes.legend(frameon=False, loc="best")
+    figure.axes[0].set_ylabel("score")
+    return embedded(figure)

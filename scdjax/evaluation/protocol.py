@@ -1,67 +1,27 @@
 """Scoring a detector on a labelled set, at the full size of its masks."""
 
-import collections
 import logging
-from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 from scdjax.data import checks
 from scdjax.data.pairs import Pair, has_folds, select
 from scdjax.data.sources import is_generated, open_pairs
+from scdjax.errors import UserError
+from scdjax.evaluation import robustness
 from scdjax.evaluation import rows as report_rows
+from scdjax.evaluation.comparing import compare, scores_of
 from scdjax.evaluation.rows import Row
-from scdjax.evaluation.scores import end_point_error, summarize
 from scdjax.files import PathLike
 from scdjax.inference.detector import Detector
-from scdjax.inference.result import Result
 
 log = logging.getLogger(__name__)
 
 
-def compare(
-    detector: Detector, pairs: Sequence[Pair], *, masks: bool = True
-) -> Iterator[tuple[Row, Result, np.ndarray | None]]:
-    """Each pair's row, result and true mask.
-
-    Pixels outside the common view are in no score. That is the true view where the set knows it, and else the one
-    that the detector found.
-    """
-    truths: collections.deque[np.ndarray | None] = collections.deque()
-
-    def images() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for pair in pairs:
-            before, after, truth = checks.read_pair(pair, masks)
-            truths.append(truth)
-            yield before, after
-
-    for pair, result in zip(pairs, detector.detect_many(images()), strict=True):
-        truth = truths.popleft()
-        flow = pair.flow() if pair.flow else None
-        row = report_rows.describe(
-            pair.name, result, truth, result.valid if flow is None else np.isfinite(flow[..., 0])
-        )
-        if flow is not None and np.isfinite(flow).any():
-            row.end_point_error = end_point_error(result.flow, flow)
-        yield row, result, truth
-
-
-def scores_of(rows: Sequence[Row]) -> dict[str, float]:
-    counts = [row.counts for row in rows if row.counts]
-    errors = [row.end_point_error for row in rows if row.end_point_error is not None]
-    return {
-        "pairs": len(counts),
-        **summarize(counts),
-        **({"epe": float(np.mean(errors))} if errors else {}),
-        "common_view": float(np.mean([row.common_view for row in rows if row.counts])),
-        "aligned_pairs": sum(row.alignment == "aligned" for row in rows),
-    }
-
-
 def labelled_pairs(
-    detector: Detector, data: PathLike, split: str | None, fold: int | None, marks: str
+    detector: Detector, data: PathLike, split: str | None, fold: int | None, marks: str, limit: int
 ) -> tuple[list[Pair], dict[str, object]]:
     """The checked pairs to score, and the protocol in words."""
     held_out = detector.model.fold
@@ -72,6 +32,10 @@ def labelled_pairs(
     folds = has_folds(pairs)
     split = split or ("all" if folds and chosen is None else "test")
     pairs = select(pairs, split, chosen or 0, data)
+    if limit < 0:
+        raise UserError(f"The limit is {limit}. Give a number of pairs, or 0 for all.")
+    if 0 < limit < len(pairs):
+        pairs = [pairs[place * len(pairs) // limit] for place in range(limit)]
     checks.require_masks(pairs, "Scores need one for each; `scdjax detect` needs none.")
     if not is_generated(data):
         checks.check_pairs(pairs, masks=True, marks=marks)
@@ -89,12 +53,16 @@ def evaluate(
     split: str | None = None,
     fold: int | None = None,
     marks: str = "auto",
+    limit: int = 0,
+    corruptions: bool = False,
+    viewpoint: bool = False,
     report: Path | None = None,
-) -> dict[str, object]:
+) -> dict[str, Any]:
     """The scores, with the protocol that they were measured under. docs/evaluation.md defines each."""
-    pairs, protocol = labelled_pairs(detector, data, split, fold, marks)
+    pairs, protocol = labelled_pairs(detector, data, split, fold, marks, limit)
     if report:
         report_rows.check_report_folder(report)
+        report.mkdir(parents=True, exist_ok=True)
     rows: list[Row] = []
     for row, result, truth in tqdm(compare(detector, pairs), "Evaluating", len(pairs), leave=False, disable=None):
         if report:
@@ -103,7 +71,12 @@ def evaluate(
     report_rows.warn_of_unrelated(rows)
     if not any(row.changed for row in rows):
         log.warning("The detector marked no pixel. Where change is rare, train for longer or with loss.dice=1.")
-    scores = {**scores_of(rows), **protocol}
+    clean, further = scores_of(rows), {}
+    if corruptions:
+        further |= robustness.under_corruptions(detector, pairs, clean["f1"])
+    if viewpoint:
+        further["viewpoint"] = robustness.under_viewpoints(detector, pairs, clean, generated=is_generated(data))
     if report:
-        report_rows.write_report(report, f"Scores on {data}", rows, [scores])
-    return scores
+        table = [{**clean, **{key: further[key] for key in ("mpc", "rpc") if key in further}, **protocol}]
+        report_rows.write_report(report, f"Scores on {data}", rows, table, robustness.plots_of(further, clean["f1"]))
+    return {**clean, **protocol, **further}

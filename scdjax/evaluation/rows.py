@@ -67,7 +67,7 @@ def _ranked(rows: Sequence[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (row.fault is None, -row.changed))
 
 
-def write_report(folder: Path, title: str, rows: Sequence[Row], scores: Table = ()) -> None:
+def write_report(folder: Path, title: str, rows: Sequence[Row], scores: Table = (), plots: dict[str, str] | None = None) -> None:
     def line(row: Row) -> dict[str, object]:
         cells = {key: None if row.fault else getattr(row, key) for key in ("changed", "common_view", "alignment")}
         if any(other.counts for other in (row, labelled)):
@@ -75,7 +75,7 @@ def write_report(folder: Path, title: str, rows: Sequence[Row], scores: Table = 
         return {"name": row.name, **cells, "fault": row.fault}
 
     labelled = next((row for row in rows if row.counts), rows[0])
-    write_page(folder / "report.html", title, table=scores, **gallery(rows))  # type: ignore[arg-type]
+    write_page(folder / "report.html", title, table=scores, plots=plots, **gallery(rows))
     write_csv(folder / "report.csv", [line(row) for row in _ranked(rows)])
 
 

@@ -59,5 +59,5 @@ def dsp_terms(
 def effective_rank(embeddings: Float[Array, "b d"]) -> Float[Array, ""]:
     """How many directions the batch spreads over (the participation ratio): b - 1 at best, 1 or less in a collapse."""
     centred = embeddings - embeddings.mean(0)
-    gram = centred @ centred.T
+    gram = centred.T @ centred
     return jnp.square(jnp.trace(gram)) / (jnp.square(gram).sum() + 1e-20)

@@ -24,7 +24,9 @@ class ProjectedEncoder(nnx.Module):
         self.encoder = ResNet(encoder, output_stride=output_stride, rng=rng)
         self.projector = Projector(self.encoder.widths[-1], rng=rng)
 
-    def __call__(self, x: Float[Array, "n h w 3"]) -> tuple[Float[Array, "n y x c"], Float[Array, "n 256"]]:
-        """The last feature map and its pooled projection, both in float32."""
+    def __call__(
+        self, x: Float[Array, "n h w 3"], *, local: bool = False
+    ) -> tuple[Float[Array, "n y x c"], Float[Array, "n ... 256"]]:
+        """The last feature map, and the projection of its mean or, if `local`, of each cell. Both are float32."""
         features = self.encoder(x)[-1].astype(jnp.float32)
-        return features, self.projector(features.mean((1, 2)))
+        return features, self.projector(features if local else features.mean((1, 2)))

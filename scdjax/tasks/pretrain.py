@@ -32,10 +32,12 @@ class Pretrain(Task):
         images = jnp.stack([batch["before"], batch["before"], batch["after"], batch["after"]], 1)
         view_keys = jax.vmap(lambda key: jax.random.split(key, 4))(keys)
         views = jax.vmap(dsp_view)(view_keys.ravel(), images.reshape(-1, *images.shape[2:]))
-        features, embeddings = (
-            gather_batch(x.reshape(len(keys), 2, 2, -1)) for x in learner(IMAGENET(views, self.dtype))
-        )
         weights = self.config.loss
+        features, embeddings = learner(IMAGENET(views, self.dtype), local=weights.local)
+        features = gather_batch(features.reshape(len(keys), 2, 2, -1))
+        width = embeddings.shape[-1]
+        cells = jnp.moveaxis(embeddings.reshape(len(keys), 2, 2, -1, width), 3, 1)  # each cell is a sample
+        embeddings = gather_batch(cells.reshape(-1, 2, 2, width))
         terms = dsp_terms(embeddings, features, differencing=weights.differencing, redundancy=weights.redundancy)
         loss = terms["ssl"] + weights.alpha * terms["ip"] + weights.beta * terms["cr"]
         first = embeddings[:, 0, 0]

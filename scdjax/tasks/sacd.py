@@ -72,9 +72,8 @@ class Sacd(Task):
         if warp["size"] != config.data.size:
             raise UserError(f"The warp in {config.init} works at {warp['size']} pixels. Set data.size={warp['size']}.")
         self.warp_rate = config.optimizer.fresh_warp_rate if prefix == "warp.pyramid." else config.optimizer.warp_rate
-        network = self.create(
-            "sacd", warp=warp, segmenter=None if config.model.naive else semantic, naive=config.model.naive
-        )
+        semantic = semantic if config.loss.gamma and not config.model.naive else None
+        network = self.create("sacd", warp=warp, segmenter=semantic, naive=config.model.naive)
         weights = tensors(network)
         for model, place in ((start, prefix), (segmenter, "segmenter.")):
             given = tensors(model.network) if model else {}
@@ -83,7 +82,7 @@ class Sacd(Task):
         if network.segmenter is not None:
             network.segmenter.eval()
         elif not config.model.naive:
-            log.info("model.segmenter is not set, so this is the paper's variant without the semantic loss.")
+            log.info("With no model.segmenter, or loss.gamma=0, this is the paper's variant without the semantic loss.")
         return network
 
     def optimizer(self, steps: int) -> optax.GradientTransformation:

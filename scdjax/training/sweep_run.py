@@ -21,33 +21,44 @@ from scdjax.training.sweep_plan import Job, Plan
 log = logging.getLogger(__name__)
 
 
-def run_here(job: Job) -> None:
-    """Trains and scores a job, after what it needs. Jobs of a Slurm array that need one stage wait for the first."""
+def _score(job: Job) -> dict[str, object]:
+    """The last loss and, for a detector with labelled pairs to score, its scores."""
     from scdjax.data.pairs import members
     from scdjax.data.sources import open_pairs
     from scdjax.evaluation.protocol import evaluate
     from scdjax.inference.detector import Detector
     from scdjax.models.base import ChangeModel
     from scdjax.training.logs import read_metrics
+    from scdjax.weights import model_file
+
+    result: dict[str, object] = {"loss": read_metrics(job.folder)[-1]["loss"]}
+    model, data, options = model_file.load(job.folder), job.config.data, dict(job.scoring)
+    other, align = options.pop("data"), options.pop("align")
+    if not isinstance(model.network, ChangeModel):
+        return result
+    if other:
+        return result | evaluate(Detector(model, align=align), other, **options)
+    pairs = open_pairs(data.path, fold=data.fold)
+    # A sweep is for choosing, so it scores the validation split where the set has one.
+    split = "val" if data.split == "train" and members(pairs, "val", data.fold) else "test"
+    if data.split != "all" and any(pair.mask for pair in members(pairs, split, data.fold)):
+        result |= evaluate(Detector(model, align=align), data.path, split=split, marks=data.mask, **options)
+    return result
+
+
+def run_here(job: Job) -> None:
+    """Trains and scores a job, after what it needs. Jobs of a Slurm array that need one stage wait for the first."""
     from scdjax.training.loop import train
 
     for need in job.needs:
         run_here(need)
     job.folder.mkdir(parents=True, exist_ok=True)
-    with (
-        contextlib.nullcontext() if files.is_remote(job.folder) else filelock.FileLock(Path(job.folder) / ".sweep.lock")
-    ):
-        if job.result is not None:
-            return
-        model, data = train(job.config, job.folder), job.config.data
-        result: dict[str, object] = {"loss": read_metrics(job.folder)[-1]["loss"]}
-        if isinstance(model.network, ChangeModel) and data.split != "all":
-            pairs = open_pairs(data.path, fold=data.fold)
-            # A sweep is for choosing, so it scores the validation split where the set has one.
-            split = "val" if data.split == "train" and members(pairs, "val", data.fold) else "test"
-            if any(pair.mask for pair in members(pairs, split, data.fold)):
-                result |= evaluate(Detector(model), data.path, split=split, marks=data.mask)
-        files.write_atomically(job.folder / "result.json", json.dumps(result) + "\n")
+    remote = files.is_remote(job.folder)
+    with contextlib.nullcontext() if remote else filelock.FileLock(Path(job.folder) / ".sweep.lock"):
+        if job.result is None:
+            if not (job.folder / "report.html").exists():  # the last file that a run writes
+                train(job.config, job.folder)
+            files.write_atomically(job.result_file, json.dumps(_score(job)) + "\n")
 
 
 def visible_gpus() -> list[str]:

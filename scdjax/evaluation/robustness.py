@@ -1,0 +1,79 @@
+"""Scores under corruptions (DSP, eq. 8 and 9) and under a change of viewpoint (SACD-Net, Table III)."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from scdjax.data import scenes, variants
+from scdjax.data.corruptions import FAMILIES, KINDS, SEVERITIES
+from scdjax.data.pairs import Pair
+from scdjax.evaluation.comparing import compare, scores_of
+from scdjax.inference.detector import Detector
+
+YAW_BINS = ((0, 10), (10, 20), (20, 30))
+
+
+def _scores(detector: Detector, pairs: Sequence[Pair]) -> dict[str, float]:
+    return scores_of([row for row, _, _ in compare(detector, pairs)])
+
+
+def _relative(score: float, clean: float) -> float | None:
+    return score / clean if clean else None
+
+
+def under_corruptions(detector: Detector, pairs: Sequence[Pair], clean: float) -> dict[str, Any]:
+    """`clean` is the F1 without any."""
+    cases = tqdm(list(itertools.product(KINDS, SEVERITIES)), "Corruptions", leave=False, mininterval=5)
+    f1 = np.reshape(
+        [_scores(detector, [variants.corrupted(pair, *case) for pair in pairs])["f1"] for case in cases],
+        (len(KINDS), len(SEVERITIES)),
+    )
+
+    def means(values: np.ndarray) -> dict[str, float | None]:
+        return {"mpc": float(values.mean()), "rpc": _relative(float(values.mean()), clean)}
+
+    return {
+        **means(f1),
+        "severities": {str(severity): means(column) for severity, column in zip(SEVERITIES, f1.T, strict=True)},
+        "corruptions": {kind: {**means(row), "f1": row.tolist()} for kind, row in zip(KINDS, f1, strict=True)},
+    }
+
+
+def under_viewpoints(
+    detector: Detector, pairs: Sequence[Pair], clean: Mapping[str, float], *, generated: bool
+) -> dict[str, dict[str, float | None]]:
+    """By degrees of yaw. Photos can only be turned; generated scenes are drawn again by a camera that also moves."""
+
+    def redrawn(camera: str) -> list[Pair]:
+        size = len(pairs[0].before())
+        return [scenes.generated_pair(camera, scenes.seed_of(pair), size) for pair in pairs]
+
+    found = {"0": _scores(detector, redrawn("generated-still")) if generated else clean}
+    for low, high in tqdm(YAW_BINS, "Viewpoints", leave=False):
+        if generated:
+            seen = redrawn(f"generated-yaw{low}-{high}")
+        else:
+            seen = [variants.turned(pair, (low, high), scenes.FIELD_OF_VIEW) for pair in pairs]
+        found[f"{low}-{high}"] = _scores(detector, seen)
+    return {
+        yaw: {**{key: scores.get(key) for key in ("f1", "miou", "epe")}, "kept": _relative(scores["f1"], found["0"]["f1"])}
+        for yaw, scores in found.items()
+    }
+
+
+def plots_of(scores: Mapping[str, Any], clean: float) -> dict[str, str]:
+    if not scores:
+        return {}
+    from scdjax.evaluation.plots import lines  # matplotlib takes most of a second to import
+
+    plots = {}
+    if kinds := scores.get("corruptions"):
+        panels = {name: {kind: [clean, *kinds[kind]["f1"]] for kind in members} for name, members in FAMILIES.items()}
+        plots["F1 under corruptions"] = lines(panels, (0, *SEVERITIES), "severity")
+    if bins := scores.get("viewpoint"):
+        curves = {name: [each[name] for each in bins.values()] for name in ("f1", "miou")}
+        plots["Under a change of viewpoint"] = lines({"": curves}, list(bins), "yaw, degrees")
+    return plots
