@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 Trials = list[dict[str, Any]]
+INHERITED = ("data.path", "data.fold", "data.split")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Stage:
     config: str
     """The name of a shipped config, or a file beside the sweep's."""
     overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    inherit: Sequence[str] = ("data.path", "data.fold", "data.split")
+    inherit: Sequence[str] = INHERITED
     """Keys taken from the trial. With these, pretraining never sees the trial's test pairs."""
 
     def __str__(self) -> str:

@@ -38,12 +38,12 @@ def _streaked(x: np.ndarray, radius: int, sigma: float, degrees: float) -> np.nd
 
 
 def _clouds(rng: Generator, shape: tuple[int, ...], decay: float) -> np.ndarray:
-    """Fractal noise from 0 to 1. Each octave is `decay` times fainter than the one before."""
-    octaves = (max(shape[:2]) - 1).bit_length()
+    """Midpoint displacement, from 0 to 1. Each octave is `decay` times fainter than the one before."""
     field = np.zeros((1, 1), np.float32)
-    for octave in range(1, octaves + 1):
-        field = cv2.resize(field, (2**octave,) * 2)
-        field += rng.uniform(-1, 1, field.shape).astype(np.float32) / decay**octave
+    for octave in range((max(shape[:2]) - 1).bit_length()):
+        for _ in range(2):  # the rows, then the columns
+            middle = (field + np.roll(field, -1, 0)) / 2 + (rng.random(field.shape, np.float32) - 0.5) / decay**octave
+            field = np.stack([field, middle], 1).reshape(2 * len(field), -1).T
     return cv2.normalize(field, None, 0, 1, cv2.NORM_MINMAX)[: shape[0], : shape[1], None]
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from tqdm import tqdm
 
@@ -9,8 +10,9 @@ from scdjax.data.checks import digest
 from scdjax.data.masks import IGNORE
 from scdjax.data.patches import window
 from scdjax.data.pipeline import Example
-from scdjax.data.training_set import TrainingSet
+from scdjax.data.training_set import BudgetCache, TrainingSet
 from scdjax.features.store import FeatureStore, Pyramid
+from scdjax.models.comparison import cues
 
 CELL = 16
 
@@ -23,16 +25,25 @@ class Encoded(NamedTuple):
 class EncodedPair(NamedTuple):
     before: Encoded
     after: Encoded
+    cues: np.ndarray
     mask: np.ndarray
     """IGNORE outside the common view. In a set without labels, 0 within it."""
+
+
+@jax.jit
+def _cues_of(before: Encoded, after: Encoded) -> jax.Array:
+    strides = tuple(len(before.image) // len(level) for level in before.pyramid)
+    a, b = jax.tree.map(lambda x: x[None], (before, after))
+    return cues(a.image, b.image, (a.pyramid, b.pyramid), strides)[0]
 
 
 class EncodedSet:
     """Encodes every pair at once, so that training never waits for that."""
 
-    def __init__(self, pairs: TrainingSet, store: FeatureStore) -> None:
+    def __init__(self, pairs: TrainingSet, store: FeatureStore, memory_gb: float) -> None:
         self._pairs, self._store, self.labelled = pairs, store, pairs.labelled
         self._keys: dict[int, tuple[str, str]] = {}
+        self._cues: BudgetCache[int, list[np.ndarray]] = BudgetCache(memory_gb)
         self.shapes = [self[i].mask.shape for i in tqdm(range(len(self)), "Encoding", leave=False, mininterval=1)]
 
     def __len__(self) -> int:
@@ -43,31 +54,28 @@ class EncodedSet:
         if index not in self._keys:
             self._keys[index] = digest(before), digest(after)
         a, b = (Encoded(x, self._store(x, key)) for x, key in zip((before, after), self._keys[index], strict=True))
-        return EncodedPair(a, b, np.zeros(before.shape[:2], np.uint8) if mask is None else mask)
+        (told,) = self._cues.get(index, lambda: [np.asarray(_cues_of(a, b))])
+        return EncodedPair(a, b, told, np.zeros(before.shape[:2], np.uint8) if mask is None else mask)
 
 
 def random_corner(shape: tuple[int, ...], crop: tuple[int, int], rng: np.random.Generator) -> tuple[int, int]:
     """On the grid of coarse cells. Clipping a wider draw shows the rim nearly as often as the middle."""
-    top, left = (
-        CELL
-        * int(
-            np.clip(
-                rng.integers(-side // 4, length - side + side // 4 + CELL) // CELL, 0, max(length - side, 0) // CELL
-            )
-        )
-        for length, side in zip(shape, crop, strict=True)
-    )
-    return top, left
+
+    def start(room: int, side: int) -> int:
+        return CELL * (int(np.clip(rng.integers(-side // 4, room + side // 4 + CELL), 0, max(room, 0))) // CELL)
+
+    return start(shape[0] - crop[0], crop[0]), start(shape[1] - crop[1], crop[1])
+
+
+def _cells(level: np.ndarray, stride: int, corner: tuple[int, int], crop: tuple[int, int]) -> np.ndarray:
+    return window(level, corner[0] // stride, corner[1] // stride, (crop[0] // stride, crop[1] // stride))
 
 
 def cut(encoded: Encoded, name: str, corner: tuple[int, int], crop: tuple[int, int]) -> Example:
     """A window of the image under `name`, and of each level under `name/level`."""
     example = {name: window(encoded.image, *corner, crop)}
     for index, level in enumerate(encoded.pyramid):
-        stride = len(encoded.image) // len(level)
-        example[f"{name}/{index}"] = window(
-            level, corner[0] // stride, corner[1] // stride, (crop[0] // stride, crop[1] // stride)
-        )
+        example[f"{name}/{index}"] = _cells(level, len(encoded.image) // len(level), corner, crop)
     return example
 
 
@@ -97,6 +105,7 @@ class Windows:
         mask = window(pair.mask, *corner, self.crop, IGNORE)
         return {
             "mask": mask,
+            "cues": _cells(pair.cues, CELL, corner, self.crop),
             "labelled": np.array(index < labelled),
             **cut(pair.before, "before", corner, self.crop),
             **cut(pair.after, "after", corner, self.crop),

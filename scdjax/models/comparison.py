@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from scdjax.models.backbone import Backbone
 from scdjax.models.base import IMAGENET, ChangeModel, Prediction
+from scdjax.models.change_vectors import feature_distance, structure
 from scdjax.models.layers import Conv, Linear, Rng
 from scdjax.ops.correlation import local_distances, wide_distances
 from scdjax.ops.norm import standardize
@@ -19,6 +20,19 @@ SAME = 0.06  # features closer than this are never change: recompression, or a l
 
 def _at(stride: int, pyramid: list[Array], strides: tuple[int, ...]) -> list[Array]:
     return [level for level, each in zip(pyramid, strides, strict=True) if each == stride]
+
+
+def cues(
+    before: Array, after: Array, pyramids: tuple[list[Array], list[Array]], strides: tuple[int, ...]
+) -> Float[Array, "n y x c"]:
+    """What the head is told about each coarse cell. None of it is learned, so training computes it once a pair.
+
+    Five distances for each level at stride 16, then the photos' `structure`, then change vector analysis's distance.
+    """
+    levels = list(zip(*(_at(16, pyramid, strides) for pyramid in pyramids), strict=True))
+    distances = [x for a, b in levels for x in (local_distances(a, b), wide_distances(a, b, 4))]
+    edges = structure(before, after, distances[0].shape[1:3])
+    return jnp.concatenate([*distances, edges, feature_distance(*levels[-1], edges)], -1)
 
 
 class Stage(nnx.Module):
@@ -55,7 +69,7 @@ class ComparisonHead(nnx.Module):
         coarse, middle, fine = (
             sum(w for w, s in zip(widths, strides, strict=True) if s == stride) for stride in STRIDES
         )
-        self.coarse = Stage(coarse, 5 * strides.count(16), width, (1, 2, 1), symmetric, rng=rng)
+        self.coarse = Stage(coarse, 5 * strides.count(16) + 2, width, (1, 2, 1), symmetric, rng=rng)
         self.middle = Stage(middle or 8 * 8 * 3, width // 2, width // 2, (1,), symmetric, rng=rng)
         self.fine = Stage(fine + 4 * 4 * 3, width // 4, width // 4, (1,), symmetric, rng=rng)
         self.to_middle, self.to_fine = (
@@ -66,12 +80,10 @@ class ComparisonHead(nnx.Module):
         self.sharp = Linear(width // 4, 1 + 4 * 4, rng=rng, gain=0.01)
 
     def __call__(
-        self, before: Array, after: Array, pyramids: tuple[list[Array], list[Array]], keep: Array | float = 1.0
+        self, before: Array, after: Array, pyramids: tuple[list[Array], list[Array]], told: Array, keep: Array | float = 1.0
     ) -> Float[Array, "n h w"]:
-        """The log odds of change. `keep` scales the coarse features' channels, for dropout."""
+        """The log odds of change. `told` is the pairs' `cues`; `keep` scales the coarse features' channels, for dropout."""
         dtype = pyramids[0][0].dtype
-        levels = zip(*(_at(16, pyramid, self.strides) for pyramid in pyramids), strict=True)
-        distances = jnp.concatenate([x for a, b in levels for x in (local_distances(a, b), wide_distances(a, b, 4))], -1)
 
         def inputs(images: Array, pyramid: list[Array]) -> list[Array]:
             coarse, middle, fine = ([standardize(level) for level in _at(s, pyramid, self.strides)] for s in STRIDES)
@@ -80,7 +92,7 @@ class ComparisonHead(nnx.Module):
             return [jnp.concatenate(part, -1) for part in parts]
 
         a, b = inputs(before, pyramids[0]), inputs(after, pyramids[1])
-        x = self.coarse(a[0] * keep, b[0] * keep, [(8 * (distances - 0.3)).astype(dtype)])
+        x = self.coarse(a[0] * keep, b[0] * keep, [(8 * (told - 0.3)).astype(dtype)])
         rough = self.rough(jax.nn.relu(x)).astype(jnp.float32)
         x = self.middle(a[1], b[1], [resize(self.to_middle(x), a[1].shape[1:3])])
         x = self.fine(a[2], b[2], [resize(self.to_fine(x), a[2].shape[1:3])])
@@ -88,7 +100,7 @@ class ComparisonHead(nnx.Module):
         logit = resize(rough, sharp.shape[1:3]) + sharp[..., :1]
         logit = resize(logit, before.shape[1:3]) + depth_to_space(sharp[..., 1:], 4)
         # However the head was trained, where nothing differs nothing has changed.
-        ceiling = 10 * (distances[..., ::5].mean(-1, keepdims=True) / SAME - 1)
+        ceiling = 10 * (told[..., :-2:5].mean(-1, keepdims=True) / SAME - 1)
         return jnp.minimum(logit, resize(ceiling, before.shape[1:3]))[..., 0]
 
 
@@ -98,7 +110,9 @@ class ComparisonNet(ChangeModel):
         self.head = ComparisonHead(self.backbone.widths, self.backbone.strides, width, symmetric, rng=rng)
 
     def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
-        return Prediction(jax.nn.sigmoid(self.head(before, after, self.backbone.pair(before, after, dtype))))
+        pyramids = self.backbone.pair(before, after, dtype)
+        told = cues(before, after, pyramids, self.backbone.strides)
+        return Prediction(jax.nn.sigmoid(self.head(before, after, pyramids, told)))
 
     def describe(self, images: Array) -> Array:
         return self.backbone.describe(images)

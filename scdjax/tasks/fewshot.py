@@ -17,7 +17,6 @@ from scdjax.features.encoded import EncodedSet, Windows
 from scdjax.features.store import FeatureStore
 from scdjax.features.untrained import midpoint_of
 from scdjax.losses.supervised import change_loss
-from scdjax.models.change_vectors import feature_distance
 from scdjax.models.comparison import ComparisonHead
 from scdjax.ops.resize import resize
 from scdjax.tasks.base import Batch, Metrics, Task
@@ -37,7 +36,7 @@ class Fewshot(Task):
         self.store = FeatureStore(backbone, self.dtype, memory_gb=data.cache_gb, disk_gb=data.disk_cache_gb)
         describe = self.store.compiled.describe if data.align else None
         self.pairs = TrainingSet(data, config.seed, masks=self.reads_masks, describe=describe)
-        self.examples = Windows(EncodedSet(self.pairs, self.store), data.crop)
+        self.examples = Windows(EncodedSet(self.pairs, self.store, data.cache_gb), data.crop)
         self.midpoint = None
         if self.pairs.labelled < len(self.pairs):
             self.midpoint = midpoint_of(backbone.encoders[-1], backbone.names[-1], config.init.split("+")[-1], data.size)
@@ -51,12 +50,13 @@ class Fewshot(Task):
         before, after = (
             [batch[f"{time}/{level}"].astype(self.dtype) for level in levels] for time in ("before", "after")
         )
+        inputs = batch["before"], batch["after"], (before, after), batch["cues"]
         change, weight = batch["mask"] == 1, batch["mask"] != IGNORE
         if self.midpoint:
-            distance = resize(feature_distance(before[-1], after[-1]), change.shape[1:])[..., 0]
+            distance = resize(batch["cues"][..., -1:], change.shape[1:])[..., 0]
             belief = 10 * (distance / self.midpoint - 1)
             if weights.self_training:
-                own = jax.lax.stop_gradient(learner(batch["before"], batch["after"], (before, after)))
+                own = jax.lax.stop_gradient(learner(*inputs))
                 belief += weights.self_training * jnp.tanh(own / 2)
             labelled = batch["labelled"][:, None, None]
             change, weight = (
@@ -65,7 +65,7 @@ class Fewshot(Task):
             )
         share, channels = 1 - self.config.augment.dropout, learner.coarse.embed.kernel.shape[0]
         keep = jax.vmap(lambda key: jax.random.bernoulli(key, share, (1, 1, channels)))(keys) / share
-        logit = learner(batch["before"], batch["after"], (before, after), keep.astype(self.dtype))
+        logit = learner(*inputs, keep.astype(self.dtype))
         return change_loss(logit, change, weight, dice_weight=weights.dice)
 
 

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 from scdjax import config as configs
 from scdjax.errors import UserError
-from scdjax.sweep import Stage
+from scdjax.sweep import INHERITED, Stage
 
 _SCORING = {"data": "", "align": True, "limit": 0, "corruptions": False, "viewpoint": False}
 _TINY = {"steps": 2, "batch_size": 8, "data.size": 32, "data.scenes": 10, "seed": 0, "data.fold": 0}
@@ -100,7 +100,9 @@ class Plan:
         shown = dict(settings)
         scoring = configs.override(ConfigDict({"evaluate": _SCORING}), _take(settings, "evaluate.") | self._scoring)
         settings.pop("name", None)
-        base = self._load(settings.pop("config")) if "config" in settings else base
+        if "config" in settings:
+            data = {key: value for key, value in configs.flatten(base).items() if key in (*INHERITED, "data.scenes")}
+            base = configs.override(self._load(settings.pop("config")), data)
         forced = self._shrunk(base) | self._given(base)
         shown |= {key: value for key, value in forced.items() if key in shown}
         return self._job(base, settings | forced, shown, scoring.evaluate.to_dict(), published)

@@ -1,0 +1,94 @@
+"""scdjax's side of each benchmark: the code that its commands run, from uint8 images on the host."""
+
+import itertools
+import os
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from workers import EPOCH_STEPS, MATRIX_SIDE, Case, Run
+
+from scdjax import config, runtime
+from scdjax.data.pipeline import Example, batches
+from scdjax.features.compiled import Compiled, compute_type
+from scdjax.models.base import IMAGENET
+from scdjax.models.registry import build
+from scdjax.tasks.base import Task
+from scdjax.tasks.registry import make_task
+from scdjax.training.step import ShardedStep, initial_state
+
+
+def set_up(tuned: bool) -> None:
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the other sides share the GPU
+    runtime.keep_freed_memory()  # but no compilation cache: compile time is reported
+
+
+def device_peak() -> int | None:
+    return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
+
+
+def _task(name: str, case: Case, **more: object) -> Task:
+    settings = {"init": "random", "model.encoder": case.encoder, "data.scenes": 5, "data.size": case.size}
+    return make_task(config.load(name, settings | {"batch_size": case.batch} | more))
+
+
+def _steps(task: Task, stream: Iterator[Example], count: int) -> Run:
+    optimizer = task.optimizer(1000)
+    step = ShardedStep(task, optimizer)
+    state = step.place(initial_state(task, optimizer))
+
+    def run() -> None:
+        nonlocal state
+        for batch in itertools.islice(stream, count):
+            state, _ = step(state, step.shard(batch))
+        jax.block_until_ready(state)
+
+    return run
+
+
+def _network(**architecture: object) -> Compiled:
+    return Compiled(build(architecture, np.random.default_rng(0)))
+
+
+def matrix_product(case: Case) -> Run:
+    x, product = jnp.ones((MATRIX_SIDE,) * 2, compute_type("auto")), jax.jit(jnp.matmul)
+    return lambda: product(x, x).block_until_ready()
+
+
+def drtanet_training(case: Case) -> Run:
+    return _steps(_task("finetune", case), itertools.repeat(case.pairs()), 1)
+
+
+def drtanet_inference(case: Case) -> Run:
+    pairs, dtype = case.pairs(), compute_type("auto")
+    predict = _network(network="tanet", encoder=case.encoder).function(lambda net, *pair: net.predict(*pair, dtype))
+    return lambda: predict(pairs["before"], pairs["after"])
+
+
+def dsp_step(case: Case) -> Run:
+    """With the augmentation, which the authors' step leaves to its loader."""
+    return _steps(_task("dsp", case), itertools.repeat(case.pairs()), 1)
+
+
+def dsp_epoch(case: Case) -> Run:
+    task = _task("dsp", case, **{"data.path": case.photos, "data.split": "all", "data.rotate": False})
+    return _steps(task, batches(task.examples, case.batch, seed=0), EPOCH_STEPS)
+
+
+def dinov2_forward(case: Case) -> Run:
+    images, dtype = case.pairs()["before"], compute_type("auto")
+    forward = _network(network="dinov2").function(lambda net, x: net.tokens(IMAGENET(x, dtype))[-1])
+    return lambda: forward(images)
+
+
+def dgcnet_forward(case: Case) -> Run:
+    pairs, dtype = case.pairs(), compute_type("auto")
+
+    def outputs(net, *pair):
+        pyramids = [net.features(images, dtype) for images in pair]
+        grids = net(*pyramids)
+        return grids[0], net.match_logit(*pyramids, grids)
+
+    forward = _network(network="warp_net").function(outputs)
+    return lambda: forward(pairs["before"], pairs["after"])
