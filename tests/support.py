@@ -10,6 +10,7 @@ from PIL import Image
 
 from scdjax.cli.main import main
 from scdjax.data.scenes import CAMERAS, scene
+from scdjax.models.base import ChangeModel, Prediction
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 TINY = {"model.encoder": "resnet18", "data.size": 32, "batch_size": 4, "log_every": 1}
@@ -24,6 +25,13 @@ FEWSHOT = TINY | {
     "log_every": 20,
 }
 SACD = {"data.size": 32, "data.align": False, "model.width": 0.125, "batch_size": 4, "steps": 3, "log_every": 1}
+
+
+class Difference(ChangeModel):
+    """Pixel by pixel, so that any error at a tile's edge is the tiling's."""
+
+    def predict(self, before, after, dtype=None):
+        return Prediction(abs(before / 255 - after / 255).mean(-1))
 
 
 def save(path, array, **options):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import save
+from support import Difference, save
 
 import scdjax
 from scdjax.cli.main import main
@@ -18,15 +18,7 @@ from scdjax.evaluation.scores import Counts, count, summarize
 from scdjax.geometry.camera import pixel_grid
 from scdjax.inference import tiling
 from scdjax.inference.detector import Detector
-from scdjax.models.base import ChangeModel, Prediction
 from scdjax.weights.model_file import Model
-
-
-class Difference(ChangeModel):
-    """Pixel by pixel, so that any error at a tile's edge is the tiling's."""
-
-    def predict(self, before, after, dtype=None):
-        return Prediction(abs(before / 255 - after / 255).mean(-1))
 
 
 @given(st.integers(1, 150), st.integers(1, 150))

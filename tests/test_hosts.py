@@ -56,7 +56,7 @@ def test_two_hosts_give_the_losses_of_one_and_resume_after_a_kill(parallel, phot
 
 
 SETTINGS = {
-    "dsp": PRETRAIN | {"remat": True},
+    "dsp": PRETRAIN | {"remat": True, "loss.local": True},
     "finetune": FINETUNE | {"init": "random"},
     "fewshot": FEWSHOT | {"data.label_fraction": 0.5, "data.size": 32},
     "label_free": FEWSHOT | {"data.size": 32},

@@ -30,8 +30,8 @@ def test_grids_zips_and_seeds_combine():
 
 
 def test_each_fold_is_pretrained_once_and_apart(tmp_path):
-    plan = Plan("sweep_init", epath.Path(tmp_path), {"model.encoder": "resnet18", "model.scope": "3"})
-    assert (len(plan.trials), len(plan.stages)) == (40, 10)
+    plan = Plan("dsp_table1_pcd", epath.Path(tmp_path), {"model.encoder": "resnet18", "model.scope": "3"})
+    assert (len(plan.trials), len(plan.stages)) == (20, 10)
     for trial in plan.trials:
         for stage in trial.needs:
             assert trial.config.init == str(stage.folder)

@@ -113,3 +113,15 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(settings, tmp_
     with pytest.raises(UserError, match="not finite at step 2"):
         train(config.load("dsp", settings | {"optimizer.learning_rate": 1e14, "checkpoint_every": 1}), tmp_path)
     assert saved_steps(tmp_path) == [1] and not (tmp_path / "model.safetensors").exists()
+
+
+def test_a_full_disk_ends_with_a_message_and_loses_nothing(pretrained, settings, tmp_path):
+    folder = shutil.copytree(pretrained, tmp_path / "run")
+    limited = "import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6,) * 2); import scdjax.__main__"
+    longer = flags(settings | {"steps": 9})
+    process = launch("train", "--config=dsp", f"--workdir={folder}", *longer, program=("-c", limited))
+    _, err = process.communicate()
+    assert process.returncode == 1 and "Free some space" in err and "Traceback" not in err
+    assert saved_steps(folder) == [6, 8]
+    train(config.load("dsp", settings | {"steps": 9}), folder)
+    assert saved_steps(folder) == [8, 9]

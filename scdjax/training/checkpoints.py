@@ -1,7 +1,9 @@
 """Orbax checkpoints: written in the background, whole or not at all, and free of any device layout."""
 
+import contextlib
 import logging
 import uuid
+from collections.abc import Iterator
 
 import jax
 import orbax.checkpoint as ocp
@@ -26,7 +28,19 @@ class Checkpoints:
     def save(self, state: State, examples_seen: int) -> None:
         notes = {"format_version": FORMAT_VERSION, "data": self._fingerprint, "examples_seen": examples_seen}
         parts = ocp.args.Composite(state=ocp.args.StandardSave(state), notes=ocp.args.JsonSave(notes))
-        self._manager.save(int(state["step"]), args=parts, force=True)
+        with self._writing():
+            self._manager.save(int(state["step"]), args=parts, force=True)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """A background save's failure comes out of the next call, as one of several types."""
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"A checkpoint could not be written to {self._folder}; earlier ones are kept. Free some space there and "
+                f"run the same command again. ({str(error).partition(' [')[0]})"
+            ) from None
 
     def restore(self, template: State) -> State:
         """The newest state that can be read, or `template` in a new run."""
@@ -61,4 +75,5 @@ class Checkpoints:
 
     def close(self) -> None:
         """Waits for the last save."""
-        self._manager.close()
+        with self._writing():
+            self._manager.close()
