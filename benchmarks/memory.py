@@ -34,4 +34,6 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for remat in (False, True):
         size = gibibytes(args.config, args.batch, args.precision, remat)
-        print(f"{args.config}, batch {args.batch}, remat={remat}: {size:.1f} GiB on {jax.default_backend()}", flush=True)
+        print(
+            f"{args.config}, batch {args.batch}, remat={remat}: {size:.1f} GiB on {jax.default_backend()}", flush=True
+        )

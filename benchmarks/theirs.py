@@ -141,11 +141,16 @@ def dsp_epoch(case: Case) -> Run:
 
     def views(name: str) -> list[torch.Tensor]:
         pair = [Image.open(case.photos / time / name) for time in ("t0", "t1")]
-        return [_pixels(np.array(view)) for time in zip(transform(*pair), transform(*pair), strict=True) for view in time]
+        return [
+            _pixels(np.array(view)) for time in zip(transform(*pair), transform(*pair), strict=True) for view in time
+        ]
 
     names = [path.name for path in (case.photos / "t0").iterdir()]
     loader = torch.utils.data.DataLoader(
-        names, case.batch, shuffle=True, collate_fn=lambda some: torch.utils.data.default_collate(list(map(views, some)))
+        names,
+        case.batch,
+        shuffle=True,
+        collate_fn=lambda some: torch.utils.data.default_collate(list(map(views, some))),
     )
     return lambda: [step(*batch) for batch in loader]
 

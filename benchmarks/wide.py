@@ -35,7 +35,9 @@ def process(label: str, *words: object) -> float:
 
 def write_pair(folder: Path, width: int, height: int, shift: float) -> list[Path]:
     """A generated scene with fine grain, as JPEG files. The second photo is moved by `shift` of its width."""
-    grain = cv2.resize(np.random.default_rng(0).integers(0, 24, (height // 4, width // 4, 3), np.uint8), (width, height))
+    grain = cv2.resize(
+        np.random.default_rng(0).integers(0, 24, (height // 4, width // 4, 3), np.uint8), (width, height)
+    )
     paths = [folder / f"{name}{width}-{shift}.jpg" for name in "ab"]
     first = cv2.add(resize_image(scene(1, 256).before, (height, width)), grain)
     second = cv2.convertScaleAbs(np.roll(first, round(shift * width), 1), alpha=0.8)
@@ -52,11 +54,17 @@ def pipeline_rate(count: int, folder: Path) -> None:
         for index in range(count):
             (folder / str(count) / name / f"{index}.jpg").symlink_to(source)
     start = time.perf_counter()
-    pairs = TrainingSet(config.load("dsp", {"data.path": folder / str(count), "data.split": "all"}).data, 0, masks=False)
+    pairs = TrainingSet(
+        config.load("dsp", {"data.path": folder / str(count), "data.split": "all"}).data, 0, masks=False
+    )
     ready = time.perf_counter()
-    delivered = sum(len(batch["before"]) for batch in itertools.islice(batches(Patches(pairs, rotate=True), 16, seed=0), 200))
+    delivered = sum(
+        len(batch["before"]) for batch in itertools.islice(batches(Patches(pairs, rotate=True), 16, seed=0), 200)
+    )
     rate = delivered / (time.perf_counter() - ready)
-    print(f"| {count} pairs of 256 px: read and checked, then delivered | {ready - start:.1f} s, {rate:.0f} pairs/s | |")
+    print(
+        f"| {count} pairs of 256 px: read and checked, then delivered | {ready - start:.1f} s, {rate:.0f} pairs/s | |"
+    )
 
 
 def main() -> None:
@@ -85,7 +93,14 @@ def main() -> None:
         tiny = [f"--config.{each}" for each in ("steps=2", "model.encoder=resnet18", "data.size=64", "data.scenes=20")]
         for state in ("cold", "warm"):
             run = folder / state
-            process(f"train finetune, two small steps, {state}", *command, "train", "--config=finetune", *tiny, f"--workdir={run}")
+            process(
+                f"train finetune, two small steps, {state}",
+                *command,
+                "train",
+                "--config=finetune",
+                *tiny,
+                f"--workdir={run}",
+            )
         process("evaluate 40 small pairs", *command, "evaluate", run, "--data=generated")
         process("export .safetensors", *command, "export", run, "-o", folder / "weights.safetensors")
         process("import it", *command, "import", folder / "weights.safetensors", "-o", folder / "imported")

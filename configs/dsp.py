@@ -17,6 +17,8 @@ def get_config() -> ConfigDict:
     config.epochs = 400
     config.data.rotate = True
     config.model.output_stride = 16
-    config.loss = ConfigDict({"differencing": True, "redundancy": 0.005, "alpha": 100.0, "beta": 3000.0, "local": False})
+    config.loss = ConfigDict(
+        {"differencing": True, "redundancy": 0.005, "alpha": 100.0, "beta": 3000.0, "local": False}
+    )
     config.optimizer.update(name="lars", learning_rate=0.003, trust=0.2, weight_decay=1e-6, warmup=0.02)
     return config

@@ -34,9 +34,7 @@ class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
     def _info(self) -> tfds.core.DatasetInfo:
         # The photos stay encoded, in whatever format they came, so that they decode exactly as from their folder.
         features = dict.fromkeys(("name", "before", "after", "mask", "flow"), np.str_)
-        return _LocalInfo(
-            builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
-        )
+        return _LocalInfo(builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True)
 
     def _split_generators(self, dl_manager: object) -> dict[str, Iterator[tuple[int, dict[str, Any]]]]:
         return {group: self._generate_examples(files) for group, files in self._groups.items()}

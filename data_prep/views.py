@@ -71,7 +71,9 @@ def make_views(
             stem = pair.name.removeprefix(f"{pair.group}/").replace("/", "_")
             if yaw:
                 view = turned(pair, yaw, field_of_view, seed)
-                _write(folder / pair.group, stem, checks.read_pair(view, masks=True), view.flow() if view.flow else None)
+                _write(
+                    folder / pair.group, stem, checks.read_pair(view, masks=True), view.flow() if view.flow else None
+                )
                 count += 1
                 continue
             for suffix, cut in perspective_pairs(checks.read_pair(pair, masks=True), headings or 0, field_of_view):

@@ -37,7 +37,9 @@ def workdir(tmp_path_factory):
 @pytest.mark.parametrize("name", TRIALS)
 def test_a_table_prints_our_figure_beside_the_published_one(name, workdir, photos, capsys):
     assert len([job for job in Plan(name, epath.Path(workdir), {}).trials if job.published]) == TRIALS[name]
-    overrides = {"data.path": str(photos), "data.rotate": "false"} | ({"evaluate.data": str(photos)} if "4" in name else {})
+    overrides = {"data.path": str(photos), "data.rotate": "false"} | (
+        {"evaluate.data": str(photos)} if "4" in name else {}
+    )
     trials = Plan(name, epath.Path(workdir), overrides, small=True).trials
     # The row of the paper's own method, whose runs the tables share.
     own = ("DSP", "DSP, 100%", "alpha 100, beta 3000", "SACD-Net", "levels (0, 0, 0, 1)")

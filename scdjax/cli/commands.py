@@ -32,7 +32,9 @@ def _text(value: object) -> str:
 
 def _print_scores(scores: dict[str, object]) -> None:
     for name, value in scores.items():
-        lines = [f"{key:<18}{_text(each)}" for key, each in value.items()] if isinstance(value, dict) else [_text(value)]
+        lines = (
+            [f"{key:<18}{_text(each)}" for key, each in value.items()] if isinstance(value, dict) else [_text(value)]
+        )
         for place, line in enumerate(lines):
             print(f"{'' if place else name:>15}  {line}")
 

@@ -20,7 +20,9 @@ def open_pairs(
     With `singles`, a folder in no known layout gives each image under it, paired with itself.
     """
     if is_generated(path):
-        return [scenes.generated_pair(str(path) or "generated", seed, min(size, scenes.LARGEST)) for seed in range(count)]
+        return [
+            scenes.generated_pair(str(path) or "generated", seed, min(size, scenes.LARGEST)) for seed in range(count)
+        ]
     folder = Path(path).expanduser()
     if (folder / prepared.MANIFEST).exists() and (folder / "features.json").exists():
         return prepared.read_prepared(folder, fold, marks)

@@ -59,7 +59,10 @@ def under_viewpoints(
             seen = [variants.turned(pair, (low, high), scenes.FIELD_OF_VIEW) for pair in pairs]
         found[f"{low}-{high}"] = _scores(detector, seen)
     return {
-        yaw: {**{key: scores.get(key) for key in ("f1", "miou", "epe")}, "kept": _relative(scores["f1"], found["0"]["f1"])}
+        yaw: {
+            **{key: scores.get(key) for key in ("f1", "miou", "epe")},
+            "kept": _relative(scores["f1"], found["0"]["f1"]),
+        }
         for yaw, scores in found.items()
     }
 

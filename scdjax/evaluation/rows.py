@@ -67,7 +67,9 @@ def _ranked(rows: Sequence[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (row.fault is None, -row.changed))
 
 
-def write_report(folder: Path, title: str, rows: Sequence[Row], scores: Table = (), plots: dict[str, str] | None = None) -> None:
+def write_report(
+    folder: Path, title: str, rows: Sequence[Row], scores: Table = (), plots: dict[str, str] | None = None
+) -> None:
     def line(row: Row) -> dict[str, object]:
         cells = {key: None if row.fault else getattr(row, key) for key in ("changed", "common_view", "alignment")}
         if any(other.counts for other in (row, labelled)):

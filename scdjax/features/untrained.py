@@ -29,7 +29,9 @@ def midpoint_of(encoder: Encoder, name: str, init: str, size: int = SIZING.size)
     """The feature distance above which a pixel counts as change, for an encoder that came from `init`."""
     if (name, init, size) == (DEFAULT_ENCODER, "imagenet", SIZING.size):
         return DEFAULT_MIDPOINT
-    return calibrate(Compiled(_change_vectors(encoder, name, 1.0)).function(ChangeVectors.distance), Sizing("area", size).shape(1, 1))
+    return calibrate(
+        Compiled(_change_vectors(encoder, name, 1.0)).function(ChangeVectors.distance), Sizing("area", size).shape(1, 1)
+    )
 
 
 def change_model(path: PathLike | None) -> Model:

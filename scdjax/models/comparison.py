@@ -80,7 +80,12 @@ class ComparisonHead(nnx.Module):
         self.sharp = Linear(width // 4, 1 + 4 * 4, rng=rng, gain=0.01)
 
     def __call__(
-        self, before: Array, after: Array, pyramids: tuple[list[Array], list[Array]], told: Array, keep: Array | float = 1.0
+        self,
+        before: Array,
+        after: Array,
+        pyramids: tuple[list[Array], list[Array]],
+        told: Array,
+        keep: Array | float = 1.0,
     ) -> Float[Array, "n h w"]:
         """The log odds of change. `told` is the pairs' `cues`; `keep` scales the coarse features' channels, for dropout."""
         dtype = pyramids[0][0].dtype

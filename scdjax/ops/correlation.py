@@ -47,7 +47,9 @@ def wide_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radiu
     n, h, w, _ = a.shape
     rows, columns = (np.abs(np.arange(size) - np.arange(size)[:, None]) > radius for size in (h, w))
     cosines = global_correlation(a.astype(jnp.float32) + 1e-4, b.astype(jnp.float32) + 1e-4)
-    cosines = (cosines - np.float32(2) * rows[:, None, :, None] - np.float32(2) * columns[:, None]).reshape(n, h * w, -1)
+    cosines = (cosines - np.float32(2) * rows[:, None, :, None] - np.float32(2) * columns[:, None]).reshape(
+        n, h * w, -1
+    )
     forward, backward = cosines.max(1), cosines.max(2)
     return 1 - jnp.stack([jnp.maximum(forward, backward), jnp.minimum(forward, backward)], -1).reshape(n, h, w, 2)
 

@@ -39,7 +39,9 @@ class Fewshot(Task):
         self.examples = Windows(EncodedSet(self.pairs, self.store, data.cache_gb), data.crop)
         self.midpoint = None
         if self.pairs.labelled < len(self.pairs):
-            self.midpoint = midpoint_of(backbone.encoders[-1], backbone.names[-1], config.init.split("+")[-1], data.size)
+            self.midpoint = midpoint_of(
+                backbone.encoders[-1], backbone.names[-1], config.init.split("+")[-1], data.size
+            )
 
     @property
     def learner(self) -> ComparisonHead:

@@ -8,8 +8,8 @@ from ml_collections import ConfigDict
 from scdjax.config import flatten
 from scdjax.data.training_set import TrainingSet
 from scdjax.evaluation import plots, rows
-from scdjax.evaluation.pages import write_page
 from scdjax.evaluation.comparing import compare
+from scdjax.evaluation.pages import write_page
 from scdjax.inference.detector import Detector
 from scdjax.models.base import ChangeModel
 from scdjax.training.logs import read_metrics
@@ -25,9 +25,7 @@ def write_summary(folder: epath.Path, config: ConfigDict, model: Model, data: Tr
     held_out = data.masks and bool(data.test_pairs)
     note = f"{len(data)} training pairs."
     if isinstance(model.network, ChangeModel):
-        note += (
-            f" The pictures show {'test' if held_out else 'training'} pairs; scdjax evaluate scores a whole split."
-        )
+        note += f" The pictures show {'test' if held_out else 'training'} pairs; scdjax evaluate scores a whole split."
         pairs = data.test_pairs if held_out else data.pairs
         for row, result, truth in compare(Detector(model), pairs[:: -(-len(pairs) // SAMPLES)], masks=data.masks):
             rows.illustrate(row, result, truth)

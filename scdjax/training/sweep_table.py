@@ -18,7 +18,9 @@ _FIGURES = ("f1", "f1_pooled", "precision", "recall", "miou", "epe", "mpc", "rpc
 def _figures(result: Mapping[str, Any]) -> dict[str, float]:
     found = {name: result.get(name) for name in _FIGURES}
     found |= {f"rpc_severity{level}": each["rpc"] for level, each in result.get("severities", {}).items()}
-    found |= {f"{name}_yaw{yaw}": each[name] for yaw, each in result.get("viewpoint", {}).items() for name in ("f1", "miou")}
+    found |= {
+        f"{name}_yaw{yaw}": each[name] for yaw, each in result.get("viewpoint", {}).items() for name in ("f1", "miou")
+    }
     return {name: value for name, value in found.items() if value is not None}
 
 
