@@ -6,9 +6,9 @@ scdjax sweep --config=dsp_figure3 --workdir=runs/dsp_paper --config.data.path=VL
 """
 
 from ml_collections import ConfigDict
-from scdjax.configs._dsp_paper import INITS, NAMES, UNALIGNED
 
 from scdjax.config import load
+from scdjax.configs._dsp_paper import INITS, NAMES, UNALIGNED
 from scdjax.sweep import Trials, product, zipped
 
 

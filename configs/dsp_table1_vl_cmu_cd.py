@@ -4,9 +4,9 @@ scdjax sweep --config=dsp_table1_vl_cmu_cd --workdir=runs/dsp_paper --config.dat
 """
 
 from ml_collections import ConfigDict
-from scdjax.configs._dsp_paper import INITS, NAMES, UNALIGNED
 
 from scdjax.config import load
+from scdjax.configs._dsp_paper import INITS, NAMES, UNALIGNED
 from scdjax.sweep import Trials, product, seeds, zipped
 
 

@@ -4,9 +4,9 @@ scdjax sweep --config=dsp_table3 --workdir=runs/dsp_paper --config.data.path=VL-
 """
 
 from ml_collections import ConfigDict
-from scdjax.configs._dsp_paper import UNALIGNED, pretraining
 
 from scdjax.config import load
+from scdjax.configs._dsp_paper import UNALIGNED, pretraining
 from scdjax.sweep import Trials, product
 
 

@@ -5,9 +5,9 @@ scdjax sweep --config=dsp_table4_to_pcd --workdir=runs/dsp_paper --config.data.p
 """
 
 from ml_collections import ConfigDict
-from scdjax.configs._dsp_paper import INITS, NAMES, UNALIGNED
 
 from scdjax.config import load
+from scdjax.configs._dsp_paper import INITS, NAMES, UNALIGNED
 from scdjax.sweep import Trials, product, seeds, zipped
 
 

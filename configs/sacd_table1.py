@@ -4,9 +4,9 @@ scdjax sweep --config=sacd_table1 --workdir=runs/sacd_paper [--config.data.path=
 """
 
 from ml_collections import ConfigDict
-from scdjax.configs._sacd_paper import METHODS
 
 from scdjax.config import load
+from scdjax.configs._sacd_paper import METHODS
 from scdjax.sweep import Trials, zipped
 
 

@@ -4,9 +4,9 @@ scdjax sweep --config=sacd_table2 --workdir=runs/sacd_paper [--config.data.path=
 """
 
 from ml_collections import ConfigDict
-from scdjax.configs._sacd_paper import WHOLE
 
 from scdjax.config import load
+from scdjax.configs._sacd_paper import WHOLE
 from scdjax.sweep import Trials, product
 
 

@@ -87,7 +87,7 @@ class ComparisonHead(nnx.Module):
         told: Array,
         keep: Array | float = 1.0,
     ) -> Float[Array, "n h w"]:
-        """The log odds of change. `told` is the pairs' `cues`; `keep` scales the coarse features' channels, for dropout."""
+        """The log odds of change. `told` is the pairs' `cues`; `keep` is the dropout of the coarse channels."""
         dtype = pyramids[0][0].dtype
 
         def inputs(images: Array, pyramid: list[Array]) -> list[Array]:

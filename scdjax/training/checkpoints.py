@@ -38,8 +38,8 @@ class Checkpoints:
             yield
         except (OSError, ValueError) as error:
             raise UserError(
-                f"A checkpoint could not be written to {self._folder}; earlier ones are kept. Free some space there and "
-                f"run the same command again. ({str(error).partition(' [')[0]})"
+                f"A checkpoint could not be written to {self._folder}; earlier ones are kept. Free some space there "
+                f"and run the same command again. ({str(error).partition(' [')[0]})"
             ) from None
 
     def restore(self, template: State) -> State:

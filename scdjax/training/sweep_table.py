@@ -29,7 +29,7 @@ def _columns(rows: Iterable[Mapping[str, object]]) -> list[str]:
 
 
 def write_table(trials: list[Job], folder: epath.Path) -> list[dict[str, object]]:
-    """Writes results.csv, trials.csv and report.html, and returns the table in brief: ours beside what was published."""
+    """Writes results.csv, trials.csv and report.html, and returns the table in brief, with published figures."""
     raw = {job: job.result or {} for job in trials}
     results = {job: _figures(result) for job, result in raw.items()}
     swept, figures = _columns(job.settings for job in trials), _columns(results.values())
