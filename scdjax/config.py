@@ -35,6 +35,9 @@ _RANGES = {
     "data.label_fraction": (1e-9, 1),
     "data.scenes": (5, 10**6),
     "data.cache_gb": (0, 2**20),
+    "data.crop": (32, 4096),
+    "model.width": (0.01, 4096),
+    "augment.dropout": (0, 0.95),
     "optimizer.learning_rate": (0, float("inf")),
     "optimizer.warmup": (0, 0.9),
 }
@@ -109,8 +112,12 @@ def load(name: str | Path, overrides: Mapping[str, object] | None = None) -> Con
         raise UserError(f"The config {name} must define get_config().")
     try:
         config = module["get_config"]()
-    except (AttributeError, KeyError, TypeError) as error:  # how a locked ConfigDict refuses a key or a type
-        raise UserError(f"get_config() of {name} failed: {error}") from error
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"get_config() of {name} failed: {type(error).__name__}: {error}") from error
+    if not isinstance(config, ConfigDict):
+        raise UserError(f"get_config() of {name} must return a ConfigDict, such as scdjax.config.load gives.")
     return override(config, overrides or {})
 
 

@@ -1,9 +1,11 @@
 """Files as users save them."""
 
+import struct
+
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from support import save
 
 from scdjax.data.images import read_image
@@ -31,13 +33,21 @@ def test_sixteen_bits_are_scaled(tmp_path):
     np.testing.assert_array_equal(read_image(grey), PHOTO[..., 1:2].repeat(3, 2))
 
 
-def test_exif_rotation_is_honoured_in_files_and_pil_images(tmp_path):
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation_is_honoured_in_files_and_pil_images(tmp_path, orientation):
     exif = Image.Exif()
-    exif[0x0112] = 6
-    path = save(tmp_path / "turned.png", np.rot90(PHOTO), exif=exif)
-    np.testing.assert_array_equal(read_image(path), PHOTO)
+    exif[0x0112] = orientation
+    path = save(tmp_path / "turned.png", PHOTO, exif=exif)
     with Image.open(path) as image:
-        np.testing.assert_array_equal(read_image(image), PHOTO)
+        expected = np.asarray(ImageOps.exif_transpose(image))
+        np.testing.assert_array_equal(read_image(image), expected)
+    np.testing.assert_array_equal(read_image(path), expected)
+
+
+def test_a_mistyped_exif_tag_does_no_harm(tmp_path):
+    entries = [(0x0112, 3, 1, b"\x06\0\0\0"), (0x011A, 2, 3, b"72\0\0")]  # the resolution as text
+    exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + b"".join(struct.pack("<HHI4s", *e) for e in entries) + bytes(4)
+    assert read_image(save(tmp_path / "turned.jpg", np.rot90(PHOTO), exif=exif)).shape == PHOTO.shape
 
 
 def test_bad_images_are_named(tmp_path):
@@ -48,6 +58,8 @@ def test_bad_images_are_named(tmp_path):
     (tmp_path / "huge.ppm").write_bytes(b"P6 13000 13000 255\n")
     with pytest.raises(UserError, match="160 megapixels"):
         read_image(tmp_path / "huge.ppm")
+    with pytest.raises(UserError, match="12-bit"):
+        read_image(save(tmp_path / "twelve.png", PHOTO[..., 1].astype(np.uint16) * 16))
     with pytest.raises(UserError, match="uint8"):
         read_image(PHOTO / 255)
 
@@ -63,6 +75,7 @@ MASKS = {
     "red.png": BLOB[..., None] * np.uint8([128, 0, 0]),
     "opaque.png": BLOB[..., None] * np.uint8([255, 255, 255, 0]) + np.uint8([0, 0, 0, 255]),
     "layer.png": BLOB[..., None] * np.uint8([0, 0, 0, 255]),
+    "float.tif": np.maximum(BLOB, 0.3 * cv2.dilate(BLOB, np.ones((3, 3)))).astype(np.float32),
     "lossy.jpg": BLOB * 255,
     "soft.png": np.maximum(BLOB * 255, cv2.dilate(BLOB, np.ones((3, 3))) * 70),
 }
@@ -82,5 +95,8 @@ def test_palette_black_empty_and_colour_coded_masks(tmp_path):
         np.testing.assert_array_equal(read_mask(save(tmp_path / "black.png", (1 - BLOB) * top), "black"), BLOB)
     assert not read_mask(save(tmp_path / "empty.jpg", 0 * BLOB), "white").any()
     assert not read_mask(save(tmp_path / "blank.bmp", 0 * BLOB + 255), "black").any()
+    np.testing.assert_array_equal(read_mask(save(tmp_path / "layer.png", MASKS["layer.png"]), "black"), BLOB)
+    with pytest.raises(UserError, match="change or ignored"):
+        read_mask(save(tmp_path / "void.png", np.where(np.arange(64) < 8, np.uint8(255), BLOB)), "white")
     colours = np.uint8([[[255, 255, 255], [0, 0, 0], [136, 0, 21], [255, 242, 0]]])
     assert read_mask(save(tmp_path / "gt.png", colours), "vl-cmu-cd").tolist() == [[0, IGNORE, 1, 1]]

@@ -96,10 +96,23 @@ def test_inverted_masks_stop_a_run(photos, tmp_path):
     np.testing.assert_array_equal(take(training_set(tmp_path, mask="black"), 2), take(training_set(photos), 2))
 
 
+def test_masks_with_no_black_ground_stop_a_run_whatever_the_setting(copy):
+    for path in copy.glob("mask/*"):
+        save(path, 1 + scene(0, 64).mask % 2)
+    with pytest.raises(UserError, match="nearly everywhere"):
+        training_set(copy, mask="white")
+
+
+def test_a_redrawn_mask_makes_another_set(copy):
+    before = training_set(copy).fingerprint
+    shutil.copy(copy / "mask/00000004.png", copy / "mask/00000005.png")
+    assert training_set(copy).fingerprint != before
+
+
 def test_an_image_in_both_splits_is_reported(copy, caplog):
     shutil.copy(copy / "t0/00000000.png", copy / "t1/00000005.png")
     training_set(copy)
-    assert "00000000 (test) and 00000005 (train)" in caplog.text
+    assert "00000000 (held out) and 00000005 (train)" in caplog.text
 
 
 def test_dsp_views_are_photometric_and_mix_colour_grey_and_blur():

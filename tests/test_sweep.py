@@ -6,6 +6,8 @@ import pytest
 from etils import epath
 from support import FEWSHOT, PRETRAIN, flags, run
 
+import scdjax
+from scdjax.evaluation.protocol import evaluate
 from scdjax.sweep import grid, product, seeds, zipped
 from scdjax.training.sweep_plan import Plan
 
@@ -58,7 +60,7 @@ def test_a_sweep_outlives_a_failing_trial_and_does_nothing_twice(photos, tmp_pat
     assert (float(good["loss_mean"]), float(good["loss_std"])) == pytest.approx(
         (statistics.mean(losses), statistics.stdev(losses))
     )
-    assert (good["runs"], bad["unfinished"], bad["init"]) == ("2", "1", "'=missing") and 0 <= float(
-        good["f1_mean"]
-    ) <= 1
+    assert (good["runs"], bad["unfinished"], bad["init"]) == ("2", "1", "'=missing")
+    scores = [evaluate(scdjax.load(path.parent), photos)["f1"] for path in out.glob("fewshot-*/result.json")]
+    assert float(good["f1_mean"]) == pytest.approx(statistics.mean(scores))
     assert (out / "report.html").read_text().count("data:image/png") == 2

@@ -25,6 +25,7 @@ class Decoded(NamedTuple):
 class Summary(NamedTuple):
     shape: tuple[int, ...]
     digests: tuple[str, str]
+    mask_digest: str
     changed: int
     labelled: int
 
@@ -42,6 +43,11 @@ def read_pair(pair: Pair, masks: bool) -> Decoded:
 
 
 def check_polarity(changed: int, labelled: int, marks: str) -> None:
+    if changed > 0.98 * labelled:
+        raise UserError(
+            "The masks read as change nearly everywhere. Save them with pure black where nothing changed or, with "
+            "data.mask=black (--mask black), with pure white there."
+        )
     if marks == "auto" and 2 * changed > labelled:
         raise UserError(
             f"{changed / labelled:.0%} of the labelled pixels read as change, so the masks may be inverted. Say which "
@@ -63,7 +69,7 @@ def check_pairs(
             keep(index, decoded)
         mask = np.empty(0) if decoded.mask is None else decoded.mask
         counts = int(np.count_nonzero(mask == 1)), int(np.count_nonzero(mask != IGNORE))
-        return Summary(decoded.before.shape[:2], (digest(decoded.before), digest(decoded.after)), *counts)
+        return Summary(decoded.before.shape[:2], (digest(decoded.before), digest(decoded.after)), digest(mask), *counts)
 
     with ThreadPoolExecutor() as pool:
         reading = pool.map(summarize, range(len(pairs)))
@@ -83,7 +89,10 @@ def require_masks(pairs: Sequence[Pair], mend: str) -> None:
 def warn_of_leaks(train: dict[str, Summary], test: dict[str, Summary]) -> None:
     seen = {image: name for name, summary in train.items() for image in summary.digests}
     leaks = {
-        f"{name} (test) and {seen[image]} (train)" for name, s in test.items() for image in s.digests if image in seen
+        f"{name} (held out) and {seen[image]} (train)"
+        for name, s in test.items()
+        for image in s.digests
+        if image in seen
     }
     if leaks:
-        log.warning("The same image is in both splits, so test scores will be too high:%s", listing(sorted(leaks)))
+        log.warning("The same image is in both splits, so scores will be too high:%s", listing(sorted(leaks)))

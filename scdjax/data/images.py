@@ -6,27 +6,21 @@ import warnings
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from scdjax.errors import UserError
 
 SUFFIXES = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".ppm",
-    ".pgm",
-    ".gif",
-    ".avif",
-    ".heic",
-}
+    ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".gif", ".avif", ".heic",
+}  # fmt: skip
 MAX_PIXELS = 160_000_000
 MAX_SIDE = 32_000  # OpenCV's warps index with 16 bits
+
+_TURNS = dict(
+    enumerate(
+        ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"), 2
+    )
+)
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -46,18 +40,23 @@ def _check_size(width: int, height: int, name: object) -> None:
         )
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also writes the tags anew, and fails on a camera's mistyped one."""
+    image.load()
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image.transpose(Image.Transpose[turn]) if turn else image
+
+
 def decode(source: str | os.PathLike[str] | bytes | Image.Image) -> Image.Image:
     """The picture as a viewer shows it: loaded whole, with its EXIF rotation applied."""
     name = _name(source)
     try:
         if isinstance(source, Image.Image):
             _check_size(*source.size, name)
-            return ImageOps.exif_transpose(source)
+            return _upright(source)
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
             _check_size(*image.size, name)
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return image
+            return _upright(image)
     except Image.DecompressionBombError:
         raise UserError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into parts.") from None
     except FileNotFoundError:
@@ -78,8 +77,13 @@ def read_image(source: ImageLike) -> np.ndarray:
     if image.mode == "F":
         raise UserError(f"{_name(source)} holds floating-point values of unknown range. Save it with 8 or 16 bits.")
     if image.mode.startswith("I"):  # Pillow's `convert` clips 16-bit grey in place of scaling it
-        return read_image((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+    pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    if 0 < pixels.max() < 16:
+        raise UserError(
+            f"{_name(source)} is all but black. If it has 12-bit values in 16 bits, stretch them to fill those."
+        )
+    return pixels
 
 
 def resize_image(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -110,7 +110,7 @@ def _changesim(root: Path) -> Iterator[Files]:
 
 
 def _search(root: Path, fold: int) -> Iterator[Files]:
-    folders = subfolders(root)
+    folders = {"val" if name in ("valid", "validation") else name: path for name, path in subfolders(root).items()}
     if flat := list(_three_folders(root)):
         yield from _listed(flat, folders["list"]) if "list" in folders else flat
     elif given := [split for split in GROUPS if split in folders]:

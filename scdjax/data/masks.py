@@ -7,27 +7,30 @@ import cv2
 import numpy as np
 
 from scdjax.data.images import decode
+from scdjax.errors import UserError
 
 IGNORE = 255
 _NOISE = 24  # JPEG ringing stays below this
 
 
-def _channels(path: Path) -> np.ndarray:
+def _channels(path: Path) -> tuple[np.ndarray, bool]:
+    """The picture, and whether that is the opacity of strokes on a transparent layer."""
     image = decode(path)
     if image.mode in ("L", "F") or image.mode.startswith("I"):
-        return np.asarray(image)[..., None]
+        grey = np.asarray(image)[..., None]
+        return 255 * grey if image.mode == "F" and grey.max() <= 1 else grey, False
     if not image.has_transparency_data:
-        return np.asarray(image.convert("RGB"))
+        return np.asarray(image.convert("RGB")), False
     pixels = np.asarray(image.convert("RGBA"))
     colour, alpha = pixels[..., :3], pixels[..., 3:]
     if alpha.min() == 255:
-        return colour
-    # Strokes on a transparent layer are the marks, whatever their colour, unless black is painted beside them.
+        return colour, False
+    # The strokes are the marks, whatever their colour, unless black is painted beside them.
     painted = colour.max(-1)[alpha[..., 0] > 127]
-    return colour * (alpha > 127) if painted.size and painted.min() == 0 < painted.max() else alpha
+    return (colour * (alpha > 127), False) if painted.size and painted.min() == 0 < painted.max() else (alpha, True)
 
 
-def _marked(values: np.ndarray) -> np.ndarray:
+def _marked(values: np.ndarray, path: Path) -> np.ndarray:
     """Which pixels stand out from a dark ground.
 
     A grey level that fills an area is a class, and counts. One that only lines an edge is antialiasing, which is cut
@@ -42,21 +45,25 @@ def _marked(values: np.ndarray) -> np.ndarray:
     dimmest = classes[classes > (_NOISE if noisy else 0)].min(initial=levels[-1])
     if levels[-1] <= _NOISE:  # class numbers
         return values > 0
+    if not noisy and levels[-1] == IGNORE and levels[-2] <= _NOISE and dimmest <= _NOISE:
+        raise UserError(
+            f"{path} has 255 beside the value {dimmest:.0f}, so 255 may mean change or ignored. Save it with 0 and 255."
+        )
     return values > dimmest / 2
 
 
 def read_mask(path: Path, marks: str) -> np.ndarray:
     """`marks` says how change is drawn: `white`, `black`, `any` (all but black) or `vl-cmu-cd` (its colour classes)."""
-    channels = _channels(path)
+    channels, strokes = _channels(path)
     if marks == "vl-cmu-cd":
         return np.where(channels.max(-1) == 0, IGNORE, channels.min(-1) < 255).astype(np.uint8)
     if marks == "any":
         return (channels.max(-1) > 0).astype(np.uint8)
-    if marks == "black":
+    if marks == "black" and not strokes:
         darkest = channels.min(-1)
         top = darkest.max()
-        return _marked((top if top == 1 or top > 255 else 255) - darkest).astype(np.uint8)
-    return _marked(channels.max(-1)).astype(np.uint8)
+        return _marked((top if top == 1 or top > 255 else 255) - darkest, path).astype(np.uint8)
+    return _marked(channels.max(-1), path).astype(np.uint8)
 
 
 def read_flow(source: Path | bytes) -> np.ndarray:

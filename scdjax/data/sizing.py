@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-STEP = 32  # networks take sizes that are multiples of this
+STEP = 32  # a frozen backbone takes sizes that are multiples of this
 PHOTO_PIXELS = 12_600_000  # a phone's photo. A larger image is shrunk no more than that one is, and then tiled
 
 
@@ -35,7 +35,7 @@ class Sizing:
         height, width = shape[:2]
         if self.view == "area" and height % STEP == width % STEP == 0 and height * width <= 1.5 * self.size**2:
             return height, width
-        side = math.ceil(self.size / STEP) * STEP
+        side = _whole(self.size) if self.view == "area" else self.size
         return side, side
 
 

@@ -53,7 +53,14 @@ class TrainingSet:
     """
 
     def __init__(
-        self, data: ConfigDict, seed: int, *, masks: bool, singles: bool = False, describe: Describe | None = None
+        self,
+        data: ConfigDict,
+        seed: int,
+        *,
+        masks: bool,
+        singles: bool = False,
+        describe: Describe | None = None,
+        cache_share: float = 1.0,
     ) -> None:
         everything = open_pairs(
             data.path, fold=data.fold, marks=data.mask, size=data.size, count=data.scenes, singles=singles
@@ -64,7 +71,7 @@ class TrainingSet:
         self.labelled = 0
         """So many pairs, the first, have masks."""
         self._alignments: dict[Pair, Alignment] = {}
-        self._cache: BudgetCache[Pair, Decoded] = BudgetCache(data.cache_gb)
+        self._cache: BudgetCache[Pair, Decoded] = BudgetCache(cache_share * data.cache_gb)
         if masks:
             spare = [pair for pair in self.pairs if pair.mask is None][: data.get("unlabelled", 0)]
             if data.partly_labelled:
@@ -81,7 +88,8 @@ class TrainingSet:
             if index < len(self.pairs) and describe is None:
                 self._cache.get(self.pairs[index], lambda: self._resized(self.pairs[index], decoded))
 
-        held_out = self.test_pairs if masks and not is_generated(data.path) else []
+        held_out = self.test_pairs + (members(everything, "val", data.fold) if data.split == "train" else [])
+        held_out = held_out if masks and not is_generated(data.path) else []
         summaries = checks.check_pairs(self.pairs + held_out, masks=masks, marks=data.mask, keep=keep)
         self.summaries, tested = summaries[: len(self.pairs)], summaries[len(self.pairs) :]
         if masks:
@@ -131,5 +139,5 @@ class TrainingSet:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the pixels or the order of the pairs."""
-        return checks.digest(np.array([summary.digests for summary in self.summaries]))
+        """Changes with the pixels, the masks or the order of the pairs."""
+        return checks.digest(np.array([(*summary.digests, summary.mask_digest) for summary in self.summaries]))

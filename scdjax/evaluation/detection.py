@@ -82,6 +82,9 @@ def detect_files(detector: Detector, jobs: list[Job], output: Path, marks: str =
         row = report_rows.describe(job.files.name, result, truth, result.valid)
         report_rows.illustrate(row, result, truth, output if len(jobs) > 100 else None, len(rows))
         rows.append(row)
+    counts = [row.counts for row in rows if row.counts]
+    if len(counts) > 1:  # one pair may well be mostly change
+        checks.check_polarity(sum(c.hits + c.misses for c in counts), sum(map(sum, counts)), marks)
     report_rows.warn_of_unrelated(rows)
     report_rows.write_report(output, "Changes", rows, [scores_of(rows)] if any(row.counts for row in rows) else [])
     return rows

@@ -32,11 +32,14 @@ def labelled_pairs(
     folds = has_folds(pairs)
     split = split or ("all" if folds and chosen is None else "test")
     pairs = select(pairs, split, chosen or 0, data)
+    if 0 < len(labelled := [pair for pair in pairs if pair.mask]) < len(pairs):
+        log.warning("Only %d of the %d pairs have a mask, and are scored.", len(labelled), len(pairs))
+        pairs = labelled
     if limit < 0:
         raise UserError(f"The limit is {limit}. Give a number of pairs, or 0 for all.")
     if 0 < limit < len(pairs):
         pairs = [pairs[place * len(pairs) // limit] for place in range(limit)]
-    checks.require_masks(pairs, "Scores need one for each; `scdjax detect` needs none.")
+    checks.require_masks(pairs, "Scores need them; `scdjax detect` does not.")
     if not is_generated(data):
         checks.check_pairs(pairs, masks=True, marks=marks)
     return pairs, {

@@ -15,7 +15,7 @@ from scdjax.weights.model_file import Model
 from scdjax.weights.pretrained import copy_encoder, source_model
 
 DEFAULT_ENCODER = "resnet18"
-DEFAULT_MIDPOINT = 0.31  # chosen on TSUNAMI's folds 0 and 1 and on generated scenes
+DEFAULT_MIDPOINT = 0.31  # chosen on TSUNAMI's folds 0 and 1, on generated scenes and on six Oxford pairs
 SIZING = Sizing("area", 544)
 
 

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from scdjax.data.sizing import STEP
 from scdjax.errors import UserError
 from scdjax.ops import backend
 from scdjax.ops.resize import average_pool, resize
@@ -30,7 +29,7 @@ def onnx_graph(model: Model, shape: tuple[int, int] | None = None) -> bytes:
     shape = shape or model.sizing.tile((1, 1))
     if not 1 <= min(shape) <= max(shape) <= 4096:
         raise UserError(f"A graph takes images of 1 to 4096 pixels a side, not {shape[1]}x{shape[0]}.")
-    working = tuple(max(1, round(length / STEP)) * STEP for length in model.sizing.shape(*shape))
+    working = model.sizing.shape(*shape)
     network = nnx.clone(model.network)
     network.eval()
     shrink = average_pool if working[0] * working[1] < shape[0] * shape[1] else resize

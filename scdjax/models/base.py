@@ -42,7 +42,7 @@ class Prediction(NamedTuple):
 
 
 class ChangeModel(nnx.Module):
-    """A network that marks change. Its methods take RGB values of 0 to 255, in sizes that are multiples of 32."""
+    """A network that marks change. Its methods take RGB values of 0 to 255, in a shape that its `Sizing` gives."""
 
     def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
         raise NotImplementedError

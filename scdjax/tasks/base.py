@@ -8,6 +8,7 @@ from flax import nnx
 from jax import Array
 from ml_collections import ConfigDict
 
+from scdjax.data.pairs import has_folds
 from scdjax.data.pipeline import Examples
 from scdjax.data.training_set import TrainingSet
 from scdjax.features.compiled import compute_type
@@ -54,6 +55,5 @@ class Task:
 
     def model(self) -> Model:
         data = self.config.data
-        return Model(
-            self.network, self.architecture, self.pairs.sizing, fold=None if data.split == "all" else data.fold
-        )
+        held_out = data.split != "all" and (has_folds(self.pairs.pairs) or data.fold)  # the pre-cut PCD has splits
+        return Model(self.network, self.architecture, self.pairs.sizing, fold=data.fold if held_out else None)

@@ -33,10 +33,11 @@ class Fewshot(Task):
             raise UserError(f"data.view is {data.view}, but a frozen backbone encodes whole photos: set it to area.")
         backbone = self.create("comparison", **config.model).backbone
         fill_backbone(backbone, config.init)
-        self.store = FeatureStore(backbone, self.dtype, memory_gb=data.cache_gb, disk_gb=data.disk_cache_gb)
+        # Features, images and cues share the budget in about the ratio of their sizes.
+        self.store = FeatureStore(backbone, self.dtype, memory_gb=0.8 * data.cache_gb, disk_gb=data.disk_cache_gb)
         describe = self.store.compiled.describe if data.align else None
-        self.pairs = TrainingSet(data, config.seed, masks=self.reads_masks, describe=describe)
-        self.examples = Windows(EncodedSet(self.pairs, self.store, data.cache_gb), data.crop)
+        self.pairs = TrainingSet(data, config.seed, masks=self.reads_masks, describe=describe, cache_share=0.17)
+        self.examples = Windows(EncodedSet(self.pairs, self.store, 0.03 * data.cache_gb), data.crop)
         self.midpoint = None
         if self.pairs.labelled < len(self.pairs):
             self.midpoint = midpoint_of(

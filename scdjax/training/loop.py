@@ -84,6 +84,7 @@ def train(config: ConfigDict, workdir: files.PathLike) -> model_file.Model:
     with run_folder.locked(folder):
         earlier = run_folder.earlier_config(folder, config)
         task = make_task(config)
+        run_folder.warn_of_seen_tests(config)
         steps = total_steps(config, task)
         if earlier and steps < total_steps(earlier, task):
             raise UserError(

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from scdjax import files
 from scdjax.config import flatten
 from scdjax.errors import UserError, listing
 
+log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 _RESULTS = ("metrics.jsonl", "model.safetensors", "report.html", "checkpoints/[0-9]*")
 
@@ -66,6 +68,17 @@ def earlier_config(folder: epath.Path, config: ConfigDict) -> ConfigDict | None:
             + listing(f"{key}={old[key]} (now {new.get(key)})" for key in changed)
         )
     return ConfigDict(stored)
+
+
+def warn_of_seen_tests(config: ConfigDict) -> None:
+    """Says so if the run that this one starts from was trained on this one's test pairs."""
+    data = _as_stored(config)["data"]
+    for init in config.init.split("+"):
+        file = files.resolve(init) / "config.json"
+        seen = json.loads(file.read_text()).get("data", {}) if file.exists() else {}
+        shared = seen.get("path") == data["path"] and data["split"] != "all"
+        if shared and (seen["split"] == "all" or seen["fold"] != data["fold"]):
+            log.warning("%s was trained on this run's test pairs. Give both runs one data.fold and data.split.", init)
 
 
 def write_config(folder: epath.Path, config: ConfigDict) -> None:

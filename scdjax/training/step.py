@@ -63,7 +63,9 @@ def make_step(task: Task, optimizer: optax.GradientTransformation, axis: str | N
         return loss, (metrics, {name: slots[name].get_value() for name in state["buffers"]})
 
     def step(state: State, batch: Batch) -> tuple[State, Metrics]:
-        with collectives.batch_axis(axis):
+        # Left to themselves, accelerators multiply float32 in fewer bits.
+        exact = jax.default_matmul_precision("highest" if task.config.precision == "float32" else None)
+        with collectives.batch_axis(axis), exact:
             # An example's key depends on its place in the global batch, so not on how that is sharded.
             count = len(next(iter(batch.values())))
             key = jax.random.fold_in(jax.random.wrap_key_data(state["key"]), state["step"])

@@ -93,7 +93,8 @@ class Plan:
         return {key: value for key, value in self._overrides.items() if key in keys}
 
     def _shrunk(self, base: ConfigDict) -> dict[str, Any]:
-        return _TINY | _SMALL.get(base.task, {}) | self._given(base) if self._small else {}
+        tiny = _TINY | _SMALL.get(base.task, {}) if self._small else {}
+        return {key: self._overrides.get(key, value) for key, value in tiny.items()}
 
     def _trial(self, base: ConfigDict, settings: dict[str, Any]) -> Job:
         published = _take(settings, "published.")

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def _score(job: Job) -> dict[str, object]:
     """The last loss and, for a detector with labelled pairs to score, its scores."""
-    from scdjax.data.pairs import members
+    from scdjax.data.pairs import has_folds, members
     from scdjax.data.sources import open_pairs
     from scdjax.evaluation.protocol import evaluate
     from scdjax.inference.detector import Detector
@@ -37,7 +37,8 @@ def _score(job: Job) -> dict[str, object]:
     if not isinstance(model.network, ChangeModel):
         return result
     if other:
-        return result | evaluate(Detector(model, align=align), other, **options)
+        split = "all" if has_folds(open_pairs(other)) else "test"
+        return result | evaluate(Detector(model, align=align), other, split=split, **options)
     pairs = open_pairs(data.path, fold=data.fold)
     # A sweep is for choosing, so it scores the validation split where the set has one.
     split = "val" if data.split == "train" and members(pairs, "val", data.fold) else "test"
