@@ -1,5 +1,5 @@
 import sys
 
-from scdjax.cli.main import main
+from scdjax.cli.main import program
 
-sys.exit(main())
+sys.exit(program())

@@ -4,11 +4,13 @@ import ctypes
 import functools
 import os
 import platform
+import sys
 from pathlib import Path
 
 from scdjax.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+TUNABLES = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 def cache_dir() -> Path:
@@ -17,16 +19,36 @@ def cache_dir() -> Path:
     return Path(os.environ.get("SCDJAX_CACHE", default)).expanduser()
 
 
+def _glibc() -> ctypes.CDLL | None:
+    """The allocator to tune, unless the user has done so through a MALLOC_* variable."""
+    ours = platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ)
+    return ctypes.CDLL(None) if ours else None
+
+
 def keep_freed_memory() -> None:
-    """Makes glibc reuse large blocks, unless the user has tuned it through a MALLOC_* variable.
+    """Makes glibc reuse large blocks.
 
     XLA allocates a CPU program's scratch space on every call. By default glibc maps such blocks afresh, and the
     page faults then cost about as much as the arithmetic.
     """
-    if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
-        libc = ctypes.CDLL(None)
+    if libc := _glibc():
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
             libc.mallopt(option, value)
+
+
+def return_freed_memory() -> None:
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
+def restart_with_tunables() -> None:
+    """Starts this process again with the one allocator setting that cannot be made later.
+
+    glibc's thread caches hold on to the slivers that it cuts from an aligned block. The freed block is then just too
+    small for the next step's, and the heap comes to hold two or three of them.
+    """
+    if _glibc() and "GLIBC_TUNABLES" not in os.environ:
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | TUNABLES)
 
 
 @functools.cache

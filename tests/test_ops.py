@@ -32,6 +32,8 @@ def with_gradients(function, *inputs):
     [
         ((2, 23, 30, 24), 3, 1, 1),  # Winograd, with ragged tiles
         ((4, 17, 16, 24), 3, 1, 2),  # Winograd on interleaved grids
+        ((4, 8, 8, 8), 3, 1, 4),  # grids of 2 x 2
+        ((16, 3, 7, 8), 3, 1, 4),
         ((2, 5, 6, 256), 3, 2, 1),  # patches
         ((2, 9, 8, 8), 3, 1, 3),  # native, with our gradient
         ((2, 15, 16, 3), 7, 2, 1),
@@ -106,3 +108,12 @@ def test_local_distances_forgive_one_cell_and_ignore_order():
     assert distances[..., 0].min() > 0.3 and np.abs(distances[..., 1:]).max() < 1e-5
     assert local_distances(a, two)[..., 1].min() > 0.2
     np.testing.assert_allclose(local_distances(a, two), local_distances(two, a), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 4)])
+def test_doubling_and_its_gradient_match_the_matrix_form(shape):
+    results = []
+    for target in ("cpu", "onnx"):
+        with backend.tracing_for(target):
+            results.append(with_gradients(lambda x: resize(x, (2 * shape[0], 2 * shape[1])), noise(2, *shape, 3)))
+    jax.tree.map(assert_close, *results)

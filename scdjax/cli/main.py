@@ -150,3 +150,10 @@ def main(argv: list[str] | None = None) -> int:
         log.removeHandler(handler)
         log.propagate = True
     return 1
+
+
+def program() -> int:
+    """`main`, for a process that is the command and nothing else."""
+    if sys.argv[1:2] in (["train"], ["sweep"], ["demo"]):
+        runtime.restart_with_tunables()
+    return main()

@@ -1,6 +1,7 @@
 """Convolution and pooling with PyTorch's symmetric padding, in the form that is fastest on the backend."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -23,10 +24,29 @@ def conv(
     # Winograd's transforms pay off only with enough channels, and with enough tiles to share the kernel's.
     worthwhile = min(inputs, outputs) >= 24 and n * h * w >= 1024 and min(h, w) >= winograd.TILE * dilation
     if size == 3 and stride == 1 and x.dtype == jnp.float32 and worthwhile:
-        return winograd.conv3x3(x, kernel, dilation)
+        return _on_grids(winograd.conv3x3, x, kernel, dilation)
+    if size == 3 and stride == 1 and max(h, w) <= 2 * dilation and n * h * w >= 256:
+        return _on_grids(_all_to_all, x, kernel, dilation)
     if inputs >= 256:
         return _as_product(x, kernel, stride, dilation)
     return _native_with_product_gradient(x, kernel, stride, dilation)
+
+
+def _on_grids(plain: Callable[[Array, Array], Array], x: Array, kernel: Array, d: int) -> Array:
+    """A convolution of dilation `d` is a plain one on each of its interleaved grids."""
+    n, h, w, c = x.shape
+    x = jnp.pad(x, ((0, 0), (0, -h % d), (0, -w % d), (0, 0)))
+    rows, columns = x.shape[1] // d, x.shape[2] // d
+    grids = x.reshape(n, rows, d, columns, d, c).transpose(0, 2, 4, 1, 3, 5).reshape(-1, rows, columns, c)
+    y = plain(grids, kernel).reshape(n, d, d, rows, columns, -1).transpose(0, 3, 1, 4, 2, 5)
+    return y.reshape(n, rows * d, columns * d, -1)[:, :h, :w]
+
+
+def _all_to_all(x: Array, kernel: Array) -> Array:
+    """On a map of at most 2 x 2, a 3x3 window holds every cell. This spends nothing on the padding around them."""
+    n, h, w, _ = x.shape
+    windows = (kernel[1 - y : 1 - y + h, 1 - z : 1 - z + w] for y in range(h) for z in range(w))
+    return jnp.stack([x.reshape(n, -1) @ each.reshape(x[0].size, -1) for each in windows], 1).reshape(n, h, w, -1)
 
 
 def _native(x: Array, kernel: Array, stride: int, dilation: int) -> Array:

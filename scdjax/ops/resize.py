@@ -1,5 +1,8 @@
 """Resampling on regular grids, as PyTorch does it."""
 
+import functools
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -27,6 +30,7 @@ def _apply(x: Array, matrix: np.ndarray | Array, axis: int) -> Array:
     return jnp.moveaxis(product, -1, axis)
 
 
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
 def _double(x: Array, axis: int) -> Array:
     size = x.shape[axis]
     before = jnp.concatenate([lax.slice_in_dim(x, 0, 1, axis=axis), lax.slice_in_dim(x, 0, size - 1, axis=axis)], axis)
@@ -35,6 +39,17 @@ def _double(x: Array, axis: int) -> Array:
     )
     halves = jnp.stack([0.75 * x + 0.25 * before, 0.75 * x + 0.25 * after], axis + 1)
     return halves.reshape(*x.shape[:axis], 2 * size, *x.shape[axis + 1 :])
+
+
+def _double_gradient(axis: int, _: None, grad: Array) -> tuple[Array]:
+    """Gathers four taps for each cell. Autodiff would scatter them, through padded copies of the whole map."""
+    size, taps = grad.shape[axis], functools.partial(lax.slice_in_dim, lax.optimization_barrier(grad), axis=axis)
+    before = jnp.concatenate([taps(0, 1), taps(1, size - 1, 2)], axis)
+    after = jnp.concatenate([taps(2, size, 2), taps(size - 1, size)], axis)
+    return (lax.optimization_barrier(0.75 * (taps(0, size, 2) + taps(1, size, 2)) + 0.25 * (before + after)),)
+
+
+_double.defvjp(lambda x, axis: (_double(x, axis), None), _double_gradient)
 
 
 def resize(x: Float[Array, "n h w c"], size: tuple[int, ...], *, cubic: bool = False) -> Float[Array, "n y x c"]:

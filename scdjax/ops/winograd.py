@@ -49,6 +49,7 @@ def _backward(saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
     # Autodiff would keep the 2.25 times larger spectrum and scatter 36 slices back; this recomputes and gathers.
     x, kernel = saved
     n, h, w, c = grad.shape
+    grad = lax.optimization_barrier(grad)  # or what computes it is fused into the transposition, and loses its order
     tiles = grad.reshape(n, h // TILE, TILE, w // TILE, TILE, c).transpose(2, 4, 0, 1, 3, 5)
     spectrum = (_OUTPUT.T @ tiles.reshape(TILE**2, -1)).reshape(SPAN**2, -1, c)
     # The barrier stops XLA from merging this spectrum with the forward one, and so keeping that alive.
@@ -62,12 +63,7 @@ _whole_tiles = jax.custom_vjp(_convolve)
 _whole_tiles.defvjp(lambda x, kernel: (_convolve(x, kernel), (x, kernel)), _backward)
 
 
-def conv3x3(x: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c o"], dilation: int = 1) -> Float[Array, "n h w o"]:
-    """Stride 1, zero padding. A dilated convolution is a plain one on each of its interleaved grids."""
-    n, h, w, c = x.shape
-    d = dilation
-    x = jnp.pad(x, ((0, 0), (0, -h % (TILE * d)), (0, -w % (TILE * d)), (0, 0)))
-    rows, columns = x.shape[1] // d, x.shape[2] // d
-    grids = x.reshape(n, rows, d, columns, d, c).transpose(0, 2, 4, 1, 3, 5).reshape(-1, rows, columns, c)
-    y = _whole_tiles(grids, kernel).reshape(n, d, d, rows, columns, -1).transpose(0, 3, 1, 4, 2, 5)
-    return y.reshape(n, rows * d, columns * d, -1)[:, :h, :w]
+def conv3x3(x: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c o"]) -> Float[Array, "n h w o"]:
+    """Stride 1, zero padding."""
+    _, h, w, _ = x.shape
+    return _whole_tiles(jnp.pad(x, ((0, 0), (0, -h % TILE), (0, -w % TILE), (0, 0))), kernel)[:, :h, :w]

@@ -42,10 +42,10 @@ def _agreed_signal(received: list[int], logging_now: bool) -> int:
 
 
 def _run(task: Task, step: ShardedStep, state: State, steps: int, folder: epath.Path, saved: Checkpoints) -> State:
-    config, start = task.config, int(state["step"])
+    config, start = task.config, int(to_host(state["step"]))
     host, hosts = jax.process_index(), jax.process_count()
     stream = batches(task.examples, config.batch_size, seed=config.seed, start=start, host=host, hosts=hosts)
-    state, previous = step.place(state), None
+    previous = None
     with contextlib.ExitStack() as stack:
         received = stack.enter_context(deferred_signals())
         logs = stack.enter_context(contextlib.closing(Logs(folder, start, steps))) if host == 0 else None
@@ -100,7 +100,9 @@ def train(config: ConfigDict, workdir: files.PathLike) -> model_file.Model:
             if writes:
                 run_folder.write_config(folder, config)
             if state["step"] < steps:
-                state = _run(task, ShardedStep(task, optimizer), state, steps, folder, saved)
+                step = ShardedStep(task, optimizer)
+                state = step.place(state)  # which lets go of the host's copy
+                state = _run(task, step, state, steps, folder, saved)
         adopt(task, state)
         model = task.model()
         if writes:

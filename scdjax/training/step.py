@@ -11,6 +11,7 @@ from flax import nnx
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from scdjax import runtime
 from scdjax.data.pipeline import Example
 from scdjax.errors import UserError
 from scdjax.ops import collectives
@@ -99,17 +100,21 @@ class ShardedStep:
     """The compiled step, with the state replicated and donated, and the batch split over all devices."""
 
     def __init__(self, task: Task, optimizer: optax.GradientTransformation) -> None:
+        self._task, self._compiled = task, False
         self._pmap = task.config.parallel == "pmap"
         mesh = Mesh(jax.local_devices() if self._pmap else jax.devices(), (AXIS,))
         self._replicated, self._split = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec(AXIS))
         if self._pmap:
-            self._step = jax.pmap(
+            self._step: Any = jax.pmap(
                 make_step(task, optimizer, AXIS), AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0
             )
         else:
             self._step = jax.jit(make_step(task, optimizer), out_shardings=self._replicated, donate_argnums=0)
 
     def place(self, state: State) -> State:
+        """Moves the state to the devices. Until `adopt`, the task's network keeps only the shapes of its weights."""
+        hollow = jax.tree.map(lambda x: np.broadcast_to(np.zeros((), x.dtype), x.shape), state)
+        adopt(self._task, hollow)
         # A copy: on CPU a device array may share NumPy's memory, which donation would then overwrite.
         return jax.tree.map(
             lambda x: jax.make_array_from_callback(x.shape, self._replicated, lambda _: np.array(x)), state
@@ -122,6 +127,9 @@ class ShardedStep:
         return jax.make_array_from_process_local_data(self._split, batch)
 
     def __call__(self, state: State, batch: Batch) -> tuple[State, Metrics]:
+        if not self._compiled and not self._pmap:
+            self._step, self._compiled = self._step.lower(state, batch).compile(), True
+            runtime.return_freed_memory()  # the compiler's, which is too scattered for the step to use
         return self._step(state, batch)
 
 
