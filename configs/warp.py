@@ -17,6 +17,6 @@ def get_config() -> ConfigDict:
     config.steps = 50_000
     config.data.size = 240
     config.model.update(encoder="vgg16", width=1.0, residual=False)
-    config.augment = ConfigDict({"strength": 0.3})
+    config.augment = ConfigDict({"strength": 0.3, "true_flow": 0.0})
     config.optimizer.update(learning_rate=3e-3, weight_decay=1e-5, warmup=0.02)
     return config

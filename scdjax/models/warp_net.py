@@ -19,6 +19,7 @@ from scdjax.ops.norm import unit_length
 from scdjax.ops.resize import resize
 
 TOP = 4
+_RADIUS = 2  # of the residual form's local correlation
 _WIDTHS = ((128, 96, 64, 32),) * 3 + ((128, 128, 96, 64, 32),) * 2
 _DILATIONS = ((1, 4, 12, 16), (1, 4, 6, 8), (1, 2, 3, 4), (1,) * 5, (1,) * 5)
 
@@ -70,7 +71,10 @@ class WarpNet(nnx.Module):
         self.decoders: nnx.Dict = nnx.Dict()
         for level in self.levels:
             inputs = (size // 16) ** 2 if level == TOP and not residual else 2 * self.pyramid.widths[level]
-            widths = (inputs + (5 if residual else 2), *(max(4, round(width * w)) for w in _WIDTHS[level]))
+            widths = (
+                inputs + (6 + (2 * _RADIUS + 1) ** 2 if residual else 2),
+                *(max(4, round(width * w)) for w in _WIDTHS[level]),
+            )
             options = {"outputs": 3, "gain": 0.0} if residual else {"outputs": 2}
             self.decoders[f"level{level}"] = Decoder(widths, dilations=_DILATIONS[level], rng=rng, **options)  # type: ignore[arg-type]
         self.matchability = Decoder((128, 64, 32, 16), 1, last=1, rng=rng) if matchability else None
@@ -113,8 +117,11 @@ class WarpNet(nnx.Module):
         terms = [feedback(level, warped, target)] if feedback and level < TOP else []
         if not self.residual:
             return decoder(jnp.concatenate([warped, target, grid.astype(target.dtype)], -1), *terms)
-        flow, hint = warp.grid_to_flow(grid), expected_offset(warped, target, 2)
-        out = decoder(jnp.concatenate([unit_length(warped), unit_length(target), flow, hint], -1, target.dtype), *terms)
+        flow, hint = warp.grid_to_flow(grid), expected_offset(warped, target, _RADIUS)
+        seen = warp.in_view(grid)[..., None].astype(jnp.float32)
+        hint *= seen  # beyond the source lies its repeated edge, which matches nothing
+        inputs = [unit_length(warped), unit_length(target), flow, hint, seen]
+        out = decoder(jnp.concatenate(inputs, -1, target.dtype), *terms)
         return warp.flow_to_grid(flow + out[..., :2] + out[..., 2:] * hint[..., :2])
 
     def match_logit(self, source: list[Array], target: list[Array], grids: list[Array]) -> Float[Array, "n h w 1"]:

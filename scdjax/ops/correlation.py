@@ -56,12 +56,12 @@ def wide_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radiu
 
 def expected_offset(
     source: Float[Array, "n h w c"], target: Float[Array, "n h w c"], radius: int
-) -> Float[Array, "n h w 3"]:
-    """Where nearby in `source` each cell of `target` lies, as (dx, dy), and how sure that is: a soft arg-max."""
+) -> Float[Array, "n h w k"]:
+    """Where nearby in `source` each cell of `target` lies: a soft arg-max (dx, dy), how sure that is, and the cosines."""
     n, h, w, _ = source.shape
     a, b = (unit_length(x.astype(jnp.float32) - target.mean((1, 2), keepdims=True)) for x in (source, target))
     offsets = np.array(list(itertools.product(range(-radius, radius + 1), repeat=2)), np.float32)
     cosines = jnp.stack([(b * _shifted(a, int(dy), int(dx), 0.0)).sum(-1) for dy, dx in offsets], -1)
     weights = jax.nn.softmax(30 * blur(cosines, 1.0))
     mean = (weights.reshape(-1, len(offsets)) @ offsets[:, ::-1]).reshape(n, h, w, 2)
-    return jnp.concatenate([mean, weights.max(-1, keepdims=True)], -1)
+    return jnp.concatenate([mean, weights.max(-1, keepdims=True), cosines], -1)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from ml_collections import ConfigDict
 
+from scdjax.data.augment import flip
 from scdjax.data.masks import IGNORE
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
@@ -49,6 +50,9 @@ class Fewshot(Task):
         return self.network.head
 
     def loss(self, learner: ComparisonHead, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
+        if self.config.augment.flip:  # the features are mirrored, not encoded again
+            maps = {name: x for name, x in batch.items() if x.ndim > 1}
+            batch = batch | jax.vmap(lambda key, x: flip(jax.random.fold_in(key, 1), x))(keys, maps)
         levels, weights = range(len(learner.strides)), self.config.loss
         before, after = (
             [batch[f"{time}/{level}"].astype(self.dtype) for level in levels] for time in ("before", "after")

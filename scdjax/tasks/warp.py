@@ -1,14 +1,20 @@
-"""Pretraining the warping network on random warps of single images."""
+"""Pretraining the warping network on random warps of single images and, where it is known, on pairs' true flow."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import nnx
 from jax import Array
 from ml_collections import ConfigDict
 
 from scdjax.data.augment import colour_jitter
+from scdjax.data.images import resize_labels
 from scdjax.data.patches import Patches
+from scdjax.data.pipeline import Example
+from scdjax.errors import UserError
 from scdjax.data.training_set import TrainingSet
 from scdjax.geometry.random_warps import random_warp
 from scdjax.losses.sacd import grid_error
@@ -20,6 +26,26 @@ from scdjax.tasks.base import Batch, Metrics, Task
 from scdjax.weights.pretrained import initialize
 
 TRAINED = nnx.All(nnx.Param, nnx.Not(nnx.PathContains("pyramid")))
+
+
+class _WithFlow:
+    """Whole pairs, each with its true grid, which lies out of view where it is unknown."""
+
+    def __init__(self, pairs: TrainingSet) -> None:
+        self._pairs, self._grids = pairs, []
+        for pair in pairs.pairs:
+            if pair.flow is None or pairs.sizing.view != "resize":
+                raise UserError(
+                    "augment.true_flow needs data.view=resize and pairs with flow, as generated scenes are."
+                )
+            grid = warp.flow_to_grid(np.nan_to_num(pair.flow(), nan=1e4)[None])[0].clip(-3, 3)
+            self._grids.append(resize_labels(np.asarray(grid), (pairs.sizing.size,) * 2))
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def __call__(self, index: int, rng: np.random.Generator) -> Example:
+        return {"before": self._pairs[index].before, "after": self._pairs[index].after, "grid": self._grids[index]}
 
 
 class Warp(Task):
@@ -36,23 +62,32 @@ class Warp(Task):
             matchability=not model.residual,
         )
         self.pairs = TrainingSet(config.data, config.seed, masks=False, singles=True)
-        self.examples = Patches(self.pairs, rotate=config.data.rotate)
+        self.examples = (
+            _WithFlow(self.pairs) if config.augment.true_flow else Patches(self.pairs, rotate=config.data.rotate)
+        )
         initialize(network, [network.pyramid], config.init, model.encoder)
 
     def loss(self, learner: WarpNet, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
-        def draw(key: Array, before: Array, after: Array) -> tuple[Array, Array, Array]:
-            time, grid, first, second = jax.random.split(key, 4)
-            image = jnp.where(jax.random.bernoulli(time), before, after).astype(jnp.float32)
-            source, target = (colour_jitter(each, image, strength=0.4, hue=0.05) for each in (first, second))
-            return source, target, random_warp(grid, (learner.size, learner.size), self.config.augment.strength)
+        def draw(key: Array, example: Batch) -> tuple[Array, Array, Array]:
+            kind, time, grid, first, second = jax.random.split(key, 5)
+            source = jnp.where(jax.random.bernoulli(time), example["before"], example["after"]).astype(jnp.float32)
+            truth = random_warp(grid, (learner.size, learner.size), self.config.augment.strength)
+            target = warp.sample(source[None], truth[None], clamp=True)[0]
+            if "grid" in example:
+                real = jax.random.bernoulli(kind, self.config.augment.true_flow)
+                made = {"after": source, "before": target, "grid": truth}
+                source, target, truth = (jnp.where(real, example[name], x) for name, x in made.items())
+            jitter = functools.partial(colour_jitter, strength=0.4, hue=0.05)
+            return jitter(first, source), jitter(second, target), truth
 
-        source, target, truth = jax.vmap(draw)(keys, batch["before"], batch["after"])
-        pyramids = [learner.features(x, self.dtype) for x in (source, warp.sample(target, truth, clamp=True))]
+        source, target, truth = jax.vmap(draw)(keys, batch)
+        pyramids = [learner.features(x, self.dtype) for x in (source, target)]
         grids, view, flow = learner(pyramids[0], pyramids[1]), warp.in_view(truth), warp.grid_to_flow(truth)
         errors = []
         for grid in grids:
-            coarse = warp.flow_to_grid(average_pool(flow, grid.shape[1:3]) * grid.shape[1] / learner.size)
-            errors.append(grid_error(grid, coarse, warp.in_view(coarse)))
+            total, seen = (average_pool(x * view[..., None], grid.shape[1:3]) for x in (flow, 1.0))
+            coarse = warp.flow_to_grid(total / (seen + 1e-6) * grid.shape[1] / learner.size)
+            errors.append(grid_error(grid, coarse, seen[..., 0] > 0.99))
         metrics = {"epe": weighted_mean(jnp.linalg.norm(warp.grid_to_flow(grids[0]) - flow, axis=-1), view)}
         loss = jnp.stack(errors).sum()
         if learner.matchability is not None:
