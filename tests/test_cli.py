@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from support import run, save
+from support import run, save, write_pairs
 
 from scdjax.data.scenes import scene
 
@@ -33,6 +33,22 @@ def test_help_does_not_import_jax():
 def test_mistakes_end_with_a_message_and_leave_the_folder_free(words, message, tmp_path, capsys):
     assert run("train", "--workdir", tmp_path, *words) == 1
     assert message in capsys.readouterr().err and not (tmp_path / "config.json").exists()
+
+
+@pytest.mark.parametrize(("body", "message"), [("load('dsp')", "NameError"), ("return {}", "must return a ConfigDict")])
+def test_a_faulty_config_file_is_named(body, message, tmp_path, capsys):
+    (tmp_path / "mine.py").write_text(f"def get_config(): {body}")
+    assert run("train", "--workdir", tmp_path, "--config", tmp_path / "mine.py") == 1
+    assert message in capsys.readouterr().err
+
+
+def test_detect_refuses_inverted_labels_and_evaluate_takes_partial_ones(finetuned, tmp_path, capsys):
+    data = write_pairs(tmp_path / "data", "abc", invert=True)
+    (data / "mask/c.png").unlink()
+    words = ["--model", finetuned, "--no-align", "--labels", data / "mask", "-o", tmp_path / "out"]
+    assert run("detect", data / "t0", data / "t1", *words) == 1 and "inverted" in capsys.readouterr().err
+    assert run("evaluate", finetuned, "--data", data, "--split=all", "--mask=black", "--no-align", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["pairs"] == 2
 
 
 def test_evaluate_prints_the_scores_of_the_masks_that_detect_writes(finetuned, photos, tmp_path, capsys):

@@ -67,6 +67,8 @@ def test_scores_of_empty_masks():
 def test_the_untrained_detector_finds_change_and_only_change(untrained):
     scenes = [scene(seed, 256) for seed in range(100, 106)]
     assert summarize([count(untrained.detect(*s[:2]).mask, s.mask) for s in scenes])["f1"] > 0.7
+    small = [scene(seed, 64, CAMERAS["generated-still"]) for seed in range(100, 106)]
+    assert summarize([count(untrained.detect(*s[:2]).mask, s.mask) for s in small])["f1_pooled"] > 0.3
     image = scenes[0].before
     for other in (image, (0.6 * image).astype(np.uint8)):
         assert not untrained.detect(image, other).mask.any()

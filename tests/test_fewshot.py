@@ -53,9 +53,7 @@ def test_label_free_learns_with_every_mask_unreadable(photos, tmp_path):
     data = shutil.copytree(photos, tmp_path / "data")
     for mask in data.glob("mask/*"):
         mask.write_bytes(b"not an image")
-    train(
-        config.load("label_free", FEWSHOT | {"data.path": data, "data.size": 256, "data.crop": 256}), tmp_path / "run"
-    )
+    train(config.load("label_free", FEWSHOT | {"data.path": data}), tmp_path / "run")
     assert f1(tmp_path / "run") > 0.4
 
 

@@ -111,6 +111,17 @@ def test_warp_then_segment_then_sacd_then_sacd_again(photos, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["epe"] > 0
 
 
+def test_the_warp_learns_from_the_true_flow_of_generated_scenes(photos):
+    settings = {"data.size": 32, "model.residual": True, "model.width": 0.125, "augment.true_flow": 1, "init": "random"}
+    task = make_task(config.load("warp", settings | {"data.path": "generated-moving", "data.scenes": 5}))
+    batch = {name: x[None] for name, x in task.examples(0, None).items()}
+    _, metrics = nnx.jit(task.loss)(task.network, batch, jax.random.split(jax.random.key(0), 1))
+    # Untrained, it finds no motion.
+    assert metrics["epe"] == pytest.approx(np.nanmean(np.linalg.norm(task.pairs.pairs[0].flow(), axis=-1)), rel=1e-3)
+    with pytest.raises(UserError, match="pairs with flow"):
+        make_task(config.load("warp", settings | {"data.path": photos}))
+
+
 @pytest.mark.parametrize("naive", [False, True])
 def test_with_no_pretrained_warp_it_starts_from_no_motion(photos, naive, caplog):
     with caplog.at_level(logging.INFO, "scdjax"):

@@ -55,6 +55,12 @@ def test_the_dsp_config_moves_every_kernel(pretrained, settings):
     assert min(moved) > 1e-3 and max(moved) < 0.1  # the paper's numbers in textbook LARS would give 1e-6
 
 
+@pytest.mark.parametrize("fold", [0, 1])
+def test_pretraining_on_the_test_fold_is_reported(pretrained, photos, fold, caplog):
+    run_folder.warn_of_seen_tests(config.load("finetune", {"data.path": photos, "data.fold": fold, "init": pretrained}))
+    assert ("this run's test pairs" in caplog.text) == (fold == 1)
+
+
 def test_both_encoders_of_a_fine_tune_give_the_pretrained_features(pretrained, photos):
     network = make_task(config.load("finetune", FINETUNE | {"data.path": photos, "init": pretrained})).network
     source, image = model_file.load(pretrained).network.encoder, scene(0, 96).before[None]

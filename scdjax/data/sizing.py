@@ -4,6 +4,7 @@ import dataclasses
 import math
 
 STEP = 32  # a frozen backbone takes sizes that are multiples of this
+ENLARGEMENT = 2.2  # enlarged more, a small photo is so blurred that its features hardly tell things apart
 PHOTO_PIXELS = 12_600_000  # a phone's photo. A larger image is shrunk no more than that one is, and then tiled
 
 
@@ -24,6 +25,8 @@ class Sizing:
         if view == "resize":
             return round(size), round(size)
         if view == "area":
+            while size > ENLARGEMENT * math.sqrt(height * width):
+                size /= math.sqrt(2)
             # Aspect ratios snap to powers of the root of two, so that a few compiled shapes serve every photo.
             stretch = 2 ** (round(2 * math.log2(width / height)) / 4)
             return _whole(size / stretch), _whole(size * stretch)

@@ -37,9 +37,10 @@ class Checkpoints:
         try:
             yield
         except (OSError, ValueError) as error:
+            cause = str(error).partition(" [")[0].rpartition(": ")[2]
             raise UserError(
                 f"A checkpoint could not be written to {self._folder}; earlier ones are kept. Free some space there "
-                f"and run the same command again. ({str(error).partition(' [')[0]})"
+                f"and run the same command again. ({cause})"
             ) from None
 
     def restore(self, template: State) -> State:
