@@ -108,7 +108,7 @@ def frost(x: np.ndarray, rng: Generator, clear: float, iced: float) -> np.ndarra
     needles = sum(_streaked(layer, 8, 6, rng.uniform(0, 360)) for layer in seeds)
     patches = _clouds(rng, x.shape, 1.5)
     ice = rng.uniform(0.15, 0.45) + patches * (0.45 + 1.6 * np.expand_dims(needles, -1))
-    return clear * x + iced * np.minimum(ice * np.float32([0.88, 1.0, 1.06]), 1)
+    return clear * x + iced * np.minimum(ice * np.array([0.88, 1.0, 1.06], np.float32), 1)
 
 
 def fog(x: np.ndarray, rng: Generator, density: float, decay: float) -> np.ndarray:

@@ -74,12 +74,14 @@ def evaluate(
     report_rows.warn_of_unrelated(rows)
     if not any(row.changed for row in rows):
         log.warning("The detector marked no pixel. Where change is rare, train for longer or with loss.dice=1.")
-    clean, further = scores_of(rows), {}
+    clean = scores_of(rows)
+    further: dict[str, Any] = {}
     if corruptions:
         further |= robustness.under_corruptions(detector, pairs, clean["f1"])
     if viewpoint:
         further["viewpoint"] = robustness.under_viewpoints(detector, pairs, clean, generated=is_generated(data))
     if report:
-        table = [{**clean, **{key: further[key] for key in ("mpc", "rpc") if key in further}, **protocol}]
+        means = {key: value for key, value in further.items() if key in ("mpc", "rpc")}
+        table = [{**clean, **means, **protocol}]
         report_rows.write_report(report, f"Scores on {data}", rows, table, robustness.plots_of(further, clean["f1"]))
     return {**clean, **protocol, **further}

@@ -30,7 +30,8 @@ def midpoint_of(encoder: Encoder, name: str, init: str, size: int = SIZING.size)
     if (name, init, size) == (DEFAULT_ENCODER, "imagenet", SIZING.size):
         return DEFAULT_MIDPOINT
     return calibrate(
-        Compiled(_change_vectors(encoder, name, 1.0)).function(ChangeVectors.distance), Sizing("area", size).shape(size, size)
+        Compiled(_change_vectors(encoder, name, 1.0)).function(ChangeVectors.distance),
+        Sizing("area", size).shape(size, size),
     )
 
 

@@ -32,7 +32,7 @@ def cues(
     levels = list(zip(*(_at(16, pyramid, strides) for pyramid in pyramids), strict=True))
     distances = [x for a, b in levels for x in (local_distances(a, b), wide_distances(a, b, 4))]
     edges = structure(before, after, distances[0].shape[1:3])
-    return jnp.concatenate([*distances, edges, feature_distance(*levels[-1], edges)], -1)
+    return jnp.concatenate([*distances, edges, feature_distance(levels[-1][0], levels[-1][1], edges)], -1)
 
 
 class Stage(nnx.Module):

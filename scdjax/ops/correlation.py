@@ -57,7 +57,7 @@ def wide_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radiu
 def expected_offset(
     source: Float[Array, "n h w c"], target: Float[Array, "n h w c"], radius: int
 ) -> Float[Array, "n h w k"]:
-    """Where nearby in `source` each cell of `target` lies: a soft arg-max (dx, dy), how sure that is, and the cosines."""
+    """Where nearby in `source` each cell of `target` lies: a soft arg-max (dx, dy), its certainty, and the cosines."""
     n, h, w, _ = source.shape
     a, b = (unit_length(x.astype(jnp.float32) - target.mean((1, 2), keepdims=True)) for x in (source, target))
     offsets = np.array(list(itertools.product(range(-radius, radius + 1), repeat=2)), np.float32)

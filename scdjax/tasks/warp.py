@@ -14,8 +14,8 @@ from scdjax.data.augment import colour_jitter
 from scdjax.data.images import resize_labels
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import Example
-from scdjax.errors import UserError
 from scdjax.data.training_set import TrainingSet
+from scdjax.errors import UserError
 from scdjax.geometry.random_warps import random_warp
 from scdjax.losses.sacd import grid_error
 from scdjax.losses.supervised import weighted_mean

@@ -16,7 +16,7 @@ from scdjax.sweep import INHERITED, Stage
 
 _SCORING = {"data": "", "align": True, "limit": 0, "corruptions": False, "viewpoint": False}
 _TINY = {"steps": 2, "batch_size": 8, "data.size": 32, "data.scenes": 10, "seed": 0, "data.fold": 0}
-_SMALL = {
+_SMALL: dict[str, dict[str, object]] = {
     "pretrain": {"model.encoder": "resnet18"},
     "finetune": {"model.encoder": "resnet18", "model.scope": 3},
     "warp": {"model.width": 0.125},

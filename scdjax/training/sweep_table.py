@@ -72,7 +72,7 @@ def write_table(trials: list[Job], folder: epath.Path) -> list[dict[str, object]
     data = sorted({job.scoring["data"] or job.config.data.path for job in trials})
     splits = sorted({f"{result['split']} split" for result in raw.values() if "split" in result})
     note = f"Mean and sample standard deviation over seeds and folds, at the last step: {', '.join(data + splits)}."
-    shown = [name for name in ("f1", "rpc", "epe", "loss") if name in figures]
+    shown: list[str] = [name for name in ("f1", "rpc", "epe", "loss") if name in figures]
     charts = {name: plots.spread(samples[name], name) for name in shown}
     write_page(folder / "report.html", f"Sweep: {folder.name}", note=note, table=brief, plots=charts)
     return brief
