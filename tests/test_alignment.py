@@ -8,6 +8,7 @@ from support import SHARED
 from scdjax.data.images import read_image
 from scdjax.data.scenes import CAMERAS, Motion, scene
 from scdjax.geometry import alignment, camera, homography, matching
+from scdjax.geometry.margins import without_margin
 from scdjax.geometry.views import random_turn
 
 
@@ -36,6 +37,16 @@ def test_a_turned_camera_is_undone_and_an_aligned_pair_left_alone(untrained):
     assert error(untrained.detect(*turned[:2]).alignment, turned.flow) < 1
     result = untrained.detect(*still[:2])
     assert result.alignment.status == "in_place" and not result.warped and not result.flow.any() and result.valid.all()
+
+
+def test_the_black_margin_of_a_turned_photo_is_no_change_but_a_black_object_is(untrained):
+    image = scene(2, 256).before
+    turned = cv2.warpAffine(image[20:-20, 20:-20], cv2.getRotationMatrix2D((108, 108), 15, 0.9), (256, 256))
+    result = untrained.detect(image, turned)
+    assert result.alignment.status == "aligned" and result.mask.mean() < 0.005
+    painted = image.copy()
+    painted[:90, :90] = 0
+    assert without_margin(painted)[1].all() and 0.4 < without_margin(turned)[1].mean() < 0.6
 
 
 def test_deep_features_align_where_sift_finds_nothing(untrained, monkeypatch):

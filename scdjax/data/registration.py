@@ -2,18 +2,22 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from scdjax.data.images import resize_image
 from scdjax.geometry.alignment import Alignment
-from scdjax.geometry.homography import overlap, pull, resized, shared_points, transform
+from scdjax.geometry.homography import pull, pulled_view, resized, shared_points, transform
+from scdjax.geometry.margins import without_margin
+
+_FADE = 48  # pixels. A sharp join would hide the changes beside it, which would find their match just across it
 
 
 class Registered(NamedTuple):
     before: np.ndarray
     after: np.ndarray
     seen: np.ndarray
-    """Where `after` has a view. Elsewhere it holds the pixels of `before`, so that no edge looks like a change."""
+    """Where `after` has a view. Beyond that it fades into `before`, so that no edge looks like a change."""
 
 
 def register(before: np.ndarray, after: np.ndarray, alignment: Alignment, shape: tuple[int, int]) -> Registered:
@@ -26,5 +30,9 @@ def register(before: np.ndarray, after: np.ndarray, alignment: Alignment, shape:
     step = np.sqrt(abs(np.linalg.det(transform(homography, centre + np.eye(2)) - transform(homography, centre))))
     source = resize_image(after, tuple(round(length / max(step / 1.25, 1)) for length in after.shape[:2]))
     homography = resized(homography, (shape, after.shape), (shape, source.shape))
-    seen = overlap(homography, shape, source.shape)
-    return Registered(small, np.where(seen[..., None], pull(source, homography, shape), small), seen)
+    source, picture = without_margin(source)
+    seen, moved = pulled_view(picture, homography, shape), pull(source, homography, shape)
+    unseen = ~seen
+    fade = np.minimum(cv2.distanceTransform(unseen.view(np.uint8), cv2.DIST_L2, 3)[unseen] / _FADE, 1)[:, None]
+    moved[unseen] = np.rint(fade * small[unseen] + (1 - fade) * moved[unseen])
+    return Registered(small, moved, seen)

@@ -79,7 +79,7 @@ def evaluate(
     if corruptions:
         further |= robustness.under_corruptions(detector, pairs, clean["f1"])
     if viewpoint:
-        further["viewpoint"] = robustness.under_viewpoints(detector, pairs, clean, generated=is_generated(data))
+        further["viewpoint"] = robustness.under_viewpoints(detector, pairs, generated=is_generated(data))
     if report:
         means = {key: value for key, value in further.items() if key in ("mpc", "rpc")}
         table = [{**clean, **means, **protocol}]

@@ -11,6 +11,7 @@ from scdjax.data import scenes, variants
 from scdjax.data.corruptions import FAMILIES, KINDS, SEVERITIES
 from scdjax.data.pairs import Pair
 from scdjax.evaluation.comparing import compare, scores_of
+from scdjax.evaluation.scores import count
 from scdjax.inference.detector import Detector
 
 YAW_BINS = ((0, 10), (10, 20), (20, 30))
@@ -43,7 +44,7 @@ def under_corruptions(detector: Detector, pairs: Sequence[Pair], clean: float) -
 
 
 def under_viewpoints(
-    detector: Detector, pairs: Sequence[Pair], clean: Mapping[str, float], *, generated: bool
+    detector: Detector, pairs: Sequence[Pair], *, generated: bool
 ) -> dict[str, dict[str, float | None]]:
     """By degrees of yaw. Photos can only be turned; generated scenes are drawn again by a camera that also moves."""
 
@@ -51,20 +52,25 @@ def under_viewpoints(
         size = len(pairs[0].before())
         return [scenes.generated_pair(camera, scenes.seed_of(pair), size) for pair in pairs]
 
-    found = {"0": _scores(detector, redrawn("generated-still")) if generated else clean}
+    still = redrawn("generated-still") if generated else pairs
+    rows, masks = zip(*((row, np.packbits(result.mask)) for row, result, _ in compare(detector, still)), strict=True)
+    found: dict[str, dict[str, Any]] = {"0": scores_of(rows) | {"kept": 1.0}}
     for low, high in tqdm(YAW_BINS, "Viewpoints", leave=False):
         if generated:
-            seen = redrawn(f"generated-yaw{low}-{high}")
+            moved = redrawn(f"generated-yaw{low}-{high}")
         else:
-            seen = [variants.turned(pair, (low, high), scenes.FIELD_OF_VIEW) for pair in pairs]
-        found[f"{low}-{high}"] = _scores(detector, seen)
-    return {
-        yaw: {
-            **{key: scores.get(key) for key in ("f1", "miou", "epe")},
-            "kept": _relative(scores["f1"], found["0"]["f1"]),
-        }
-        for yaw, scores in found.items()
-    }
+            moved = [variants.turned(pair, (low, high), scenes.FIELD_OF_VIEW) for pair in pairs]
+        scores, unturned = _scores(detector, moved), list(map(_f1_in_view, masks, moved))
+        found[f"{low}-{high}"] = scores | {"kept": _relative(scores["f1"], float(np.mean(unturned)))}
+    return {yaw: {key: scores.get(key) for key in ("f1", "miou", "epe", "kept")} for yaw, scores in found.items()}
+
+
+def _f1_in_view(packed_mask: np.ndarray, moved: Pair) -> float:
+    """The score of a mask from the unturned camera, on just those pixels that the turned one sees."""
+    assert moved.mask and moved.flow
+    truth = moved.mask()
+    mask = np.unpackbits(packed_mask, count=truth.size).reshape(truth.shape) > 0
+    return count(mask, truth, np.isfinite(moved.flow()[..., 0])).f1
 
 
 def plots_of(scores: Mapping[str, Any], clean: float) -> dict[str, str]:

@@ -14,7 +14,8 @@ import numpy as np
 
 from scdjax.geometry import matching
 from scdjax.geometry.camera import intrinsics, rotation
-from scdjax.geometry.homography import Homography, overlap, pull, rescaling, resized, shared_points, transform
+from scdjax.geometry.homography import Homography, pull, pulled_view, rescaling, resized, shared_points, transform
+from scdjax.geometry.margins import without_margin
 from scdjax.geometry.matching import Fit, Keypoints
 
 Describe = Callable[[np.ndarray], np.ndarray]
@@ -57,10 +58,11 @@ _recognised = attrgetter("recognised")
 
 class _Search:
     def __init__(self, before: np.ndarray, after: np.ndarray, describe: Describe) -> None:
-        self.before, self.after, self.describe = before, after, describe
+        (self.before, self.first_view), (self.after, self.second_view) = map(without_margin, (before, after))
+        self.describe = describe
         self.shapes = before.shape, after.shape
         self.still = rescaling(*self.shapes)
-        self.keypoints = matching.sift(before)
+        self.keypoints = matching.sift(self.before)
 
     def shift(self, homography: Homography) -> float:
         points = shared_points(homography, *self.shapes)
@@ -83,11 +85,11 @@ class _Search:
 
     @cached_property
     def cells(self) -> Keypoints:
-        return matching.cells(self.describe(self.before), self.before.shape)
+        return matching.cells(self.describe(self.before), self.before.shape, self.first_view > 0)
 
     def judge(self, homography: Homography) -> _Verdict:
         features = self.describe(pull(self.after, homography, self.before.shape))
-        seen = overlap(homography, *self.shapes)
+        seen = pulled_view(self.second_view, homography, self.before.shape)
         cells = matching.cells(features, self.before.shape, seen)
         matches = matching.mutual_matches(self.cells, cells)
         near = np.count_nonzero(matching.errors(np.eye(3), matches) < 1.5 * DEEP_TOLERANCE)

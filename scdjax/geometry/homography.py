@@ -30,10 +30,10 @@ def resized(
     return rescaling(shapes[1], new[1]) @ homography @ rescaling(new[0], shapes[0])
 
 
-def pull(image: np.ndarray, homography: Homography, shape: tuple[int, ...], *, nearest: bool = False) -> np.ndarray:
-    """The picture of `shape` whose pixel p shows `image` at homography(p). Beyond `image`, its edge is repeated."""
-    flags = (cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
-    return cv2.warpPerspective(image, homography, (shape[1], shape[0]), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+def pull(image: np.ndarray, homography: Homography, shape: tuple[int, ...]) -> np.ndarray:
+    """The picture of `shape` whose pixel p shows `image` at homography(p). Beyond `image`, it is mirrored."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(image, homography, (shape[1], shape[0]), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
 
 def overlap(homography: Homography, shape: tuple[int, ...], other: tuple[int, ...]) -> np.ndarray:
@@ -46,6 +46,12 @@ def overlap(homography: Homography, shape: tuple[int, ...], other: tuple[int, ..
     first, last = np.where(slope > 0, crossing, -np.inf).max(0), np.where(slope < 0, crossing, np.inf).min(0)
     columns = np.arange(shape[1])
     return (columns >= first[:, None]) & (columns <= last[:, None])
+
+
+def pulled_view(picture: np.ndarray, homography: Homography, shape: tuple[int, ...]) -> np.ndarray:
+    """Which pixels of a frame of `shape` land where the other frame's map `picture` is 1."""
+    seen = overlap(homography, shape, picture.shape)
+    return seen if picture.all() else seen & (pull(picture, homography, shape) > 0)
 
 
 def shared_points(homography: Homography, shape: tuple[int, ...], other: tuple[int, ...]) -> Float[np.ndarray, "n 2"]:

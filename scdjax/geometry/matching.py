@@ -35,19 +35,16 @@ def sift(image: np.ndarray, *, tilted: bool = False) -> Keypoints:
     return Keypoints(places, np.sqrt(descriptors / (descriptors.sum(1, keepdims=True) + 1e-6)))
 
 
-def cells(features: Float[np.ndarray, "y x c"], shape: tuple[int, ...], seen: np.ndarray | None = None) -> Keypoints:
+def cells(features: Float[np.ndarray, "y x c"], shape: tuple[int, ...], seen: np.ndarray) -> Keypoints:
     """A feature map's cells as keypoints of an image of `shape`.
 
     The rim is left out: a network's zero padding makes it look alike in any two images.
     """
     places = transform(rescaling(features.shape, shape), pixel_grid(features.shape))
     keep = (
-        np.ones(features.shape[:2], np.uint8)
-        if seen is None
-        else cv2.resize(seen.view(np.uint8), features.shape[1::-1])
+        cv2.erode(cv2.resize(seen.view(np.uint8), features.shape[1::-1]), np.ones((3, 3), np.uint8), borderValue=0) > 0
     )
-    keep = cv2.erode(keep, np.ones((3, 3), np.uint8), borderValue=0) > 0
-    centred = features[keep] - features.mean((0, 1))
+    centred = features[keep] - features[keep].sum(0) / max(np.count_nonzero(keep), 1)
     return Keypoints(places[keep], centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6))
 
 

@@ -32,7 +32,7 @@ def overlay(image: np.ndarray, mask: np.ndarray, valid: np.ndarray, truth: np.nd
     else:
         valid = valid & (truth != IGNORE)
         _tint(picture, mask & (truth == 1), HIT)
-        _tint(picture, ~mask & (truth == 1), MISS)
+        _tint(picture, ~mask & valid & (truth == 1), MISS)
         _tint(picture, mask & (truth == 0), FALSE_ALARM)
     _tint(picture, ~valid, (0, 0, 0))
     return picture
