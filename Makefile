@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip compiles nothing here, so Python must keep what it compiles on first use.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 

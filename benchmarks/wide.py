@@ -41,7 +41,7 @@ def write_pair(folder: Path, width: int, height: int, shift: float) -> list[Path
     paths = [folder / f"{name}{width}-{shift}.jpg" for name in "ab"]
     first = cv2.add(resize_image(scene(1, 256).before, (height, width)), grain)
     second = cv2.convertScaleAbs(np.roll(first, round(shift * width), 1), alpha=0.8)
-    second[: height // 4, : width // 4] = first[-(height // 4) :, -(width // 4) :]
+    second[: height // 4, : width // 4] = first[height // 4 : height // 2, -(width // 4) :]
     for path, image in zip(paths, (first, second), strict=True):
         path.write_bytes(encode(image, ".jpg"))
     return paths
@@ -75,6 +75,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, command = Path(scratch), ("-m", "scdjax")
         os.environ["SCDJAX_CACHE"] = str(folder / "cache")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or compiling sources would swell every import
         print("| what | time | peak memory |\n|---|---|---|")
         process("--help", *command, "--help")
         flax = min(process("import flax.nnx", "-c", "import flax.nnx") for _ in range(2))

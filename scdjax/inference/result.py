@@ -10,7 +10,7 @@ from scdjax.geometry import homography
 from scdjax.geometry.alignment import Alignment
 from scdjax.geometry.camera import in_frame, pixel_grid
 
-_BAND = 256  # rows of flow computed at once, which bounds the temporaries of a large raster
+_BAND = 16  # rows of flow computed at once, so that the temporaries stay in the cache
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,10 +60,12 @@ class Result:
         if self._learned_flow:
             scale = np.array([width / self._output.shape[1], height / self._output.shape[0]], np.float32)
             flow = cv2.resize(self._output[..., 1:] * scale, (width, height))
+        grid = pixel_grid((_BAND, width))
         for top in range(0, height if self.warped else 0, _BAND):
             band = flow[top : top + _BAND]
-            places = pixel_grid(band.shape) + np.array([0, top], np.float32)
-            band[:] = homography.transform(self.alignment.homography, places + band) - places
+            places = grid[: len(band)]
+            np.subtract(homography.transform(self.alignment.homography, places + band), places, out=band)
+            grid[..., 1] += _BAND
         return flow
 
     @cached_property
