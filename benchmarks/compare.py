@@ -8,15 +8,11 @@ CLONES is a folder with clones of Herrccc/DR-TANet, NeurAI-Lab/DSP and AaltoVisi
 import argparse
 import dataclasses
 import multiprocessing
-import os
 import statistics
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from workers import EPOCH_STEPS, MATRIX_SIDE, Case, Measured, serve
-
-from scdjax.runtime import TUNABLES
 
 CASES = {
     "drtanet50_training": Case("drtanet_training", "resnet50"),
@@ -36,8 +32,7 @@ def measure(case: Case, sides: list[str], rounds: int) -> dict[str, list[Measure
     for side in sides:
         pipes[side], far = context.Pipe()
         workers.append(context.Process(target=serve, args=(side, case, far), daemon=True))
-        with mock.patch.dict(os.environ, {} if side == "released" else TUNABLES):
-            workers[-1].start()
+        workers[-1].start()
         far.close()
     for pipe in pipes.values():
         pipe.recv()  # nothing is timed until all are set up

@@ -2,7 +2,7 @@
 
     scdjax train --config=warp --workdir=runs/warp --config.data.path=photos
 
-This size is for an accelerator. docs/sacd.md has one for a CPU.
+This size is for an accelerator. sacd_small.py has one for a CPU.
 """
 
 from ml_collections import ConfigDict

@@ -4,13 +4,11 @@ import ctypes
 import functools
 import os
 import platform
-import sys
 from pathlib import Path
 
 from scdjax.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-TUNABLES = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 def cache_dir() -> Path:
@@ -19,6 +17,7 @@ def cache_dir() -> Path:
     return Path(os.environ.get("SCDJAX_CACHE", default)).expanduser()
 
 
+@functools.cache
 def _glibc() -> ctypes.CDLL | None:
     """The allocator to tune, unless the user has done so through a MALLOC_* variable."""
     ours = platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ)
@@ -36,19 +35,20 @@ def keep_freed_memory() -> None:
             libc.mallopt(option, value)
 
 
-def return_freed_memory() -> None:
-    if libc := _glibc():
-        libc.malloc_trim(0)
+def follow_scratch(size: int, last: int) -> int:
+    """Where the next block of `size` bytes will lie. If that is not where the `last` one lay, returns freed memory.
 
-
-def restart_with_tunables() -> None:
-    """Starts this process again with the one allocator setting that cannot be made later.
-
-    glibc's thread caches hold on to the slivers that it cuts from an aligned block. The freed block is then just too
-    small for the next step's, and the heap comes to hold two or three of them.
+    A small block beside a freed one can leave a hole just too small for the next, once aligned. With freed memory kept,
+    a run would come to hold two or three.
     """
-    if _glibc() and "GLIBC_TUNABLES" not in os.environ:
-        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | TUNABLES)
+    if not (libc := _glibc()):
+        return last
+    libc.malloc.restype = ctypes.c_void_p
+    place = libc.malloc(ctypes.c_size_t(size + 1024)) or 0
+    libc.free(ctypes.c_void_p(place))
+    if abs(place - last) > max(size // 4, 2**28):
+        libc.malloc_trim(0)
+    return place
 
 
 @functools.cache

@@ -154,8 +154,6 @@ def main(argv: list[str] | None = None) -> int:
 
 def program() -> int:
     """`main`, for a process that is the command and nothing else."""
-    if sys.argv[1:2] in (["train"], ["sweep"], ["demo"]):
-        runtime.restart_with_tunables()
     # A failed save reaches the user as one message. Orbax would also log it from each of its threads, and each write
     # that was under way would complain of the closed event loop.
     logging.getLogger("absl").addFilter(lambda record: record.levelno < logging.ERROR)

@@ -45,16 +45,11 @@ def _run(task: Task, step: ShardedStep, state: State, steps: int, folder: epath.
     config, start = task.config, int(to_host(state["step"]))
     host, hosts = jax.process_index(), jax.process_count()
     stream = batches(task.examples, config.batch_size, seed=config.seed, start=start, host=host, hosts=hosts)
-    previous = None
     with contextlib.ExitStack() as stack:
         received = stack.enter_context(deferred_signals())
         logs = stack.enter_context(contextlib.closing(Logs(folder, start, steps))) if host == 0 else None
         for number in range(start + 1, steps + 1):
             state, metrics = step(state, step.shard(next(stream)))
-            if jax.default_backend() == "cpu":
-                # Slow steps would queue up by the dozen, and a signal would have to wait for them all.
-                jax.block_until_ready(previous)
-                previous = metrics
             logging_now = number % config.log_every == 0 or number in (1, steps)
             signal = _agreed_signal(received, logging_now)
             saving = bool(signal) or number % config.checkpoint_every == 0 or number == steps

@@ -100,7 +100,8 @@ class ShardedStep:
     """The compiled step, with the state replicated and donated, and the batch split over all devices."""
 
     def __init__(self, task: Task, optimizer: optax.GradientTransformation) -> None:
-        self._task, self._compiled = task, False
+        self._task, self._cpu, self._place = task, jax.default_backend() == "cpu", 0
+        self._scratch: int | None = None
         self._pmap = task.config.parallel == "pmap"
         mesh = Mesh(jax.local_devices() if self._pmap else jax.devices(), (AXIS,))
         self._replicated, self._split = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec(AXIS))
@@ -127,9 +128,13 @@ class ShardedStep:
         return jax.make_array_from_process_local_data(self._split, batch)
 
     def __call__(self, state: State, batch: Batch) -> tuple[State, Metrics]:
-        if not self._compiled and not self._pmap:
-            self._step, self._compiled = self._step.lower(state, batch).compile(), True
-            runtime.return_freed_memory()  # the compiler's, which is too scattered for the step to use
+        if self._scratch is None and not self._pmap:
+            self._step = self._step.lower(state, batch).compile()
+            self._scratch = self._step.memory_analysis().temp_size_in_bytes if self._cpu else 0
+        if self._cpu:
+            # Slow steps would queue up by the dozen, and a signal would have to wait for them all.
+            jax.block_until_ready(state)
+            self._place = runtime.follow_scratch(self._scratch or 0, self._place)
         return self._step(state, batch)
 
 
