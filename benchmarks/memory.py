@@ -13,7 +13,7 @@ from scdjax import config
 from scdjax.data.pipeline import batches
 from scdjax.ops import backend
 from scdjax.tasks.registry import make_task
-from scdjax.training.step import initial_state, make_step
+from scdjax.training.step import compiler_options, initial_state, make_step
 
 
 def gibibytes(name: str, batch: int, precision: str, remat: bool) -> float:
@@ -21,7 +21,8 @@ def gibibytes(name: str, batch: int, precision: str, remat: bool) -> float:
     optimizer = task.optimizer(1000)
     inputs = initial_state(task, optimizer), next(batches(task.examples, batch, seed=0))
     with backend.tracing_for("gpu"):
-        usage = jax.jit(make_step(task, optimizer), donate_argnums=0).lower(*inputs).compile().memory_analysis()
+        lowered = jax.jit(make_step(task, optimizer), donate_argnums=0).lower(*inputs)
+    usage = lowered.compile(compiler_options(task)).memory_analysis()
     total = usage.argument_size_in_bytes + usage.output_size_in_bytes + usage.temp_size_in_bytes
     return (total - usage.alias_size_in_bytes) / 2**30
 

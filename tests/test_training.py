@@ -13,6 +13,7 @@ from records import assert_close
 from support import FINETUNE, PRETRAIN, flags, launch
 
 from scdjax import config
+from scdjax.data.pipeline import batches
 from scdjax.data.scenes import scene
 from scdjax.errors import UserError
 from scdjax.models.base import CENTRED, IMAGENET
@@ -20,6 +21,7 @@ from scdjax.tasks.registry import make_task
 from scdjax.training import run_folder
 from scdjax.training.logs import read_metrics
 from scdjax.training.loop import train
+from scdjax.training.step import ShardedStep, initial_state
 from scdjax.weights import model_file
 from scdjax.weights.state import tensors
 
@@ -131,3 +133,14 @@ def test_a_full_disk_ends_with_a_message_and_loses_nothing(pretrained, settings,
     assert saved_steps(folder) == [6, 8]
     train(config.load("dsp", settings | {"steps": 9}), folder)
     assert saved_steps(folder) == [8, 9]
+
+
+def test_remat_gives_the_same_step_in_less_memory(settings):
+    results = []
+    for remat in (False, True):
+        task = make_task(config.load("dsp", settings | {"remat": remat, "data.size": 128, "batch_size": 8}))
+        optimizer, batch = task.optimizer(8), next(batches(task.examples, 8, seed=0))
+        step = ShardedStep(task, optimizer)
+        _, metrics = step(step.place(initial_state(task, optimizer)), step.shard(batch))
+        results.append((float(metrics["grad_norm"]), step._scratch))
+    assert results[1][0] == pytest.approx(results[0][0], rel=1e-2) and results[1][1] < 0.9 * results[0][1]

@@ -88,6 +88,15 @@ def make_step(task: Task, optimizer: optax.GradientTransformation, axis: str | N
     return step
 
 
+def compiler_options(task: Task) -> dict[str, str]:
+    """XLA's CPU compiler drops the barriers of `remat` early, and then merges the recomputation away."""
+    return (
+        {"xla_disable_hlo_passes": "cse_barrier_expander"}
+        if task.config.remat and jax.default_backend() == "cpu"
+        else {}
+    )
+
+
 def check_batch_size(batch_size: int) -> None:
     if batch_size % (devices := jax.device_count()):
         raise UserError(
@@ -129,7 +138,7 @@ class ShardedStep:
 
     def __call__(self, state: State, batch: Batch) -> tuple[State, Metrics]:
         if self._scratch is None and not self._pmap:
-            self._step = self._step.lower(state, batch).compile()
+            self._step = self._step.lower(state, batch).compile(compiler_options(self._task))
             self._scratch = self._step.memory_analysis().temp_size_in_bytes if self._cpu else 0
         if self._cpu:
             # Slow steps would queue up by the dozen, and a signal would have to wait for them all.
