@@ -51,9 +51,9 @@ def write_photos(folder: Path, count: int) -> None:
     """Generated scenes as 1024 x 768 PNG files, with a camera's noise so that they decode as slowly as photos."""
     import numpy as np
 
-    from scdjax.data.images import encode, resize_image
-    from scdjax.data.scenes import scene
     from scdjax.files import write_atomically
+    from scdjax.images.photos import encode, resize_image
+    from scdjax.synthetic.scenes import scene
 
     for seed in range(count):
         for time, image in zip(("t0", "t1"), scene(seed, 128), strict=False):

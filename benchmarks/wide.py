@@ -17,11 +17,11 @@ import numpy as np
 
 import scdjax
 from scdjax import config
-from scdjax.data.images import encode, resize_image
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import batches
-from scdjax.data.scenes import scene
 from scdjax.data.training_set import TrainingSet
+from scdjax.images.photos import encode, resize_image
+from scdjax.synthetic.scenes import scene
 
 
 def process(label: str, *words: object) -> float:

@@ -11,9 +11,9 @@ import tensorflow_datasets as tfds
 
 from scdjax.data import prepared
 from scdjax.data.checks import check_pairs
-from scdjax.data.images import encode
 from scdjax.data.layouts import Files, find_files
 from scdjax.files import new_folder
+from scdjax.images.photos import encode
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
@@ -27,8 +27,8 @@ class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
     VERSION = tfds.core.Version(f"{prepared.FORMAT_VERSION}.0.0")
     RELEASE_NOTES: ClassVar = {"1.0.0": "Photos as their own files; masks as PNG: 0 same, 1 change, 255 ignored."}
 
-    def __init__(self, groups: dict[str, list[Files]], marks: str, data_dir: str) -> None:
-        self._groups, self._marks = groups, marks
+    def __init__(self, groups: dict[str, list[Files]], mask_polarity: str, data_dir: str) -> None:
+        self._groups, self._marks = groups, mask_polarity
         super().__init__(data_dir=data_dir, file_format="array_record")
 
     def _info(self) -> tfds.core.DatasetInfo:
@@ -47,7 +47,7 @@ class ChangePairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
             yield index, {"name": files.name, **photos, "mask": encode(mask()) if mask else b""}
 
 
-def prepare(source: Path, target: Path, *, marks: str = "auto", fold: int = 0) -> int:
+def prepare(source: Path, target: Path, *, mask_polarity: str = "auto", fold: int = 0) -> int:
     """Writes the set in `source` to the new folder `target`, whole or not at all. Returns its number of pairs."""
     found = find_files(source, fold)
     groups: dict[str, list[Files]] = collections.defaultdict(list)
@@ -57,13 +57,13 @@ def prepare(source: Path, target: Path, *, marks: str = "auto", fold: int = 0) -
         groups[files.group].append(files)
     manifest = {
         "format_version": prepared.FORMAT_VERSION,
-        "marks": found[0].marks if marks == "auto" else marks,
+        "marks": found[0].mask_polarity if mask_polarity == "auto" else mask_polarity,
         "fold": fold if f"set{fold}" in found[0].before.relative_to(source).parts else None,
         "pairs": rows,
     }
     with new_folder(target) as folder:
-        check_pairs([files.pair(marks) for files in found], masks=True, marks=marks)
-        builder = ChangePairs(groups, marks, str(folder.parent))
+        check_pairs([files.pair(mask_polarity) for files in found], masks=True, mask_polarity=mask_polarity)
+        builder = ChangePairs(groups, mask_polarity, str(folder.parent))
         builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
         built = Path(builder.data_dir)
         (built / prepared.MANIFEST).write_text(json.dumps(manifest))

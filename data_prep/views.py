@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from scdjax.alignment import matching
 from scdjax.data import checks
 from scdjax.data.checks import Decoded
-from scdjax.data.images import encode, resize_image
 from scdjax.data.sources import open_pairs
-from scdjax.data.variants import turned
 from scdjax.errors import UserError
+from scdjax.evaluation.variants import turned
 from scdjax.files import new_folder
-from scdjax.geometry import matching
-from scdjax.geometry.views import perspective_view
+from scdjax.geometry.perspective import perspective_crop
+from scdjax.images.photos import encode, resize_image
 
 _LEAST_MATCHES = 6
 
@@ -32,9 +32,9 @@ def perspective_pairs(pair: Decoded, headings: int, field_of_view: float) -> Ite
     after = resize_image(pair.after, pair.before.shape)
     for index in range(headings):
         heading = 360 * index / headings
-        a, b = (perspective_view(image, heading, field_of_view) for image in (pair.before, after))
+        a, b = (perspective_crop(image, heading, field_of_view) for image in (pair.before, after))
         if _share_a_view(a, b):
-            mask = None if pair.mask is None else perspective_view(pair.mask, heading, field_of_view, nearest=True)
+            mask = None if pair.mask is None else perspective_crop(pair.mask, heading, field_of_view, nearest=True)
             yield f"_{index}", Decoded(a, b, mask)
 
 
@@ -57,16 +57,16 @@ def make_views(
     yaw: tuple[float, float] | None = None,
     field_of_view: float = 90.0,
     seed: int = 0,
-    marks: str = "auto",
+    mask_polarity: str = "auto",
 ) -> int:
     """Writes the new pairs, each in the split or fold of the pair that it came from. Returns their number."""
     if not 10 <= field_of_view <= 140 or (yaw and not 0 <= yaw[0] <= yaw[1] < field_of_view):
         raise UserError(
             "The field of view must be 10 to 140 degrees, and the yaw a rising range from 0 up to below it."
         )
-    pairs, count = open_pairs(source, marks=marks), 0
+    pairs, count = open_pairs(source, mask_polarity=mask_polarity), 0
     with new_folder(target) as folder:
-        checks.check_pairs(pairs, masks=True, marks=marks)
+        checks.check_pairs(pairs, masks=True, mask_polarity=mask_polarity)
         for pair in tqdm(pairs, "Making views", leave=False, disable=None):
             stem = pair.name.removeprefix(f"{pair.group}/").replace("/", "_")
             if yaw:

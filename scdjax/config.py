@@ -94,8 +94,8 @@ def read_file(name: str | Path) -> dict[str, Any]:
     path = Path(name).expanduser()
     if not path.is_file():
         folder = Path(str(resources.files("scdjax.configs")))
-        shipped = {file.stem: file for file in sorted(folder.glob("[!_]*.py"))}
-        short = str(name).removeprefix("configs/").removesuffix(".py")
+        shipped = {file.stem: file for file in sorted(folder.rglob("[!_]*.py"))}
+        short = str(name).removeprefix("configs/").removeprefix("papers/").removesuffix(".py")
         if short not in shipped:
             raise UserError(f"{name} is neither a file nor a shipped config ({', '.join(shipped)}).")
         path = shipped[short]

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from scdjax.cli.main import main
-from scdjax.data.scenes import CAMERAS, scene
 from scdjax.models.base import ChangeModel, Prediction
+from scdjax.synthetic.scenes import CAMERAS, scene
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 TINY = {"model.encoder": "resnet18", "data.size": 32, "batch_size": 4, "log_every": 1}

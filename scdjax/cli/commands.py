@@ -47,7 +47,7 @@ def _print_table(table: list[dict[str, object]]) -> None:
 
 
 def run_detect(args: Namespace) -> int:
-    from scdjax.evaluation.detection import detect_files, find_jobs
+    from scdjax.reports.detection import detect_files, find_jobs
 
     jobs = find_jobs(args.before, args.after, args.labels, args.output)
     rows = detect_files(_detector(args), jobs, args.output, args.mask)
@@ -68,9 +68,9 @@ def run_train(args: Namespace) -> None:
 
 def run_sweep(args: Namespace) -> int:
     from scdjax.files import resolve
-    from scdjax.training import sweep_run
-    from scdjax.training.sweep_plan import Plan
-    from scdjax.training.sweep_table import write_table
+    from scdjax.sweeps import run as sweep_run
+    from scdjax.sweeps.plan import Plan
+    from scdjax.sweeps.table import write_table
 
     folder, failed = resolve(args.workdir), []
     plan = Plan(args.config, folder, args.overrides, small=args.small)
@@ -119,7 +119,7 @@ def run_evaluate(args: Namespace) -> None:
     if (args.corruptions or args.viewpoint) and not report and args.model and Path(args.model).is_dir():
         report = Path(args.model) / "robustness"
     options = {key: getattr(args, key) for key in ("split", "fold", "limit", "corruptions", "viewpoint")}
-    scores = evaluate(_detector(args), args.data, marks=args.mask, report=report, **options)
+    scores = evaluate(_detector(args), args.data, mask_polarity=args.mask, report=report, **options)
     if args.json:
         print(json.dumps(scores))
     else:
@@ -130,7 +130,7 @@ def run_evaluate(args: Namespace) -> None:
 
 def run_prepare(args: Namespace) -> None:
     count = importlib.import_module("scdjax.data_prep.builder").prepare(
-        args.path, args.output, marks=args.mask, fold=args.fold
+        args.path, args.output, mask_polarity=args.mask, fold=args.fold
     )
     print(f"Prepared {count} pairs in {args.output}")
 
@@ -144,7 +144,7 @@ def run_views(args: Namespace) -> None:
         yaw=args.yaw,
         field_of_view=args.fov,
         seed=args.seed,
-        marks=args.mask,
+        mask_polarity=args.mask,
     )
     print(f"Wrote {count} pairs to {args.output}")
 

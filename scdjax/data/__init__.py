@@ -1,1 +1,1 @@
-"""Finding, decoding, generating, batching and augmenting pairs."""
+"""Layouts, splits, checks, the grain pipeline and augmentation on the device."""

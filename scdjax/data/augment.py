@@ -27,7 +27,7 @@ def colour_jitter(key: Array, image: Image, *, strength: float = 0.6, hue: float
     return 255 * dm_pix.adjust_hue(image / 255, hue * turn)
 
 
-def dsp_view(key: Array, image: Array) -> Image:
+def dsp_augment(key: Array, image: Array) -> Image:
     """Evenly, either colour (jitter at 0.7, then grey at 0.2) or blur (sigma 0.1 to 2), as DSP's authors do."""
     choice_key, jitter_key = jax.random.split(key)
     branch, jitter, grey, sigma = jax.random.uniform(choice_key, (4,))

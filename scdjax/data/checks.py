@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from scdjax.data.masks import IGNORE
 from scdjax.data.pairs import Pair
 from scdjax.errors import UserError, listing
+from scdjax.images.masks import IGNORE
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +42,13 @@ def read_pair(pair: Pair, masks: bool) -> Decoded:
     return decoded
 
 
-def check_polarity(changed: int, labelled: int, marks: str) -> None:
+def check_polarity(changed: int, labelled: int, mask_polarity: str) -> None:
     if changed > 0.98 * labelled:
         raise UserError(
             "The masks read as change nearly everywhere. Save them with pure black where nothing changed or, with "
             "data.mask=black (--mask black), with pure white there."
         )
-    if marks == "auto" and 2 * changed > labelled:
+    if mask_polarity == "auto" and 2 * changed > labelled:
         raise UserError(
             f"{changed / labelled:.0%} of the labelled pixels read as change, so the masks may be inverted. Say which "
             "colour marks change: set data.mask (--config.data.mask, or --mask) to white or black."
@@ -56,7 +56,7 @@ def check_polarity(changed: int, labelled: int, marks: str) -> None:
 
 
 def check_pairs(
-    pairs: Sequence[Pair], *, masks: bool, marks: str, keep: Callable[[int, Decoded], None] | None = None
+    pairs: Sequence[Pair], *, masks: bool, mask_polarity: str, keep: Callable[[int, Decoded], None] | None = None
 ) -> list[Summary]:
     """Decodes every pair, and hands each to `keep` so that it need not be decoded again."""
 
@@ -77,7 +77,7 @@ def check_pairs(
     summaries = [result for result in results if isinstance(result, Summary)]
     if faults := [result for result in results if isinstance(result, UserError)]:
         raise UserError(f"{len(faults)} of {len(pairs)} pairs cannot be used:{listing(faults)}")
-    check_polarity(sum(s.changed for s in summaries), sum(s.labelled for s in summaries), marks)
+    check_polarity(sum(s.changed for s in summaries), sum(s.labelled for s in summaries), mask_polarity)
     return summaries
 
 

@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from scdjax.data.images import SUFFIXES
 from scdjax.errors import UserError, listing
+from scdjax.images.photos import SUFFIXES
 
 
 def normal_name(text: str) -> str:

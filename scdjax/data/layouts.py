@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from scdjax.data.folders import by_stem, is_image, match, normal_name, subfolders
-from scdjax.data.images import read_image
-from scdjax.data.masks import read_flow, read_mask
 from scdjax.data.pairs import GROUPS, SPLITS, Pair, fold_of
 from scdjax.errors import UserError, listing
+from scdjax.images.masks import read_flow, read_mask
+from scdjax.images.photos import read_image
 
 _TIMES = (("t0", "t1"), ("a", "b"), ("before", "after"))
 _MASK_FOLDERS = ("mask", "label", "masks", "labels", "ground_truth")
@@ -28,11 +28,15 @@ class Files:
     before: Path
     after: Path
     mask: Path | None
-    marks: str
+    mask_polarity: str
     flow: Path | None = None
 
-    def pair(self, marks: str = "auto") -> Pair:
-        mask = partial(read_mask, self.mask, self.marks if marks == "auto" else marks) if self.mask else None
+    def pair(self, mask_polarity: str = "auto") -> Pair:
+        mask = (
+            partial(read_mask, self.mask, self.mask_polarity if mask_polarity == "auto" else mask_polarity)
+            if self.mask
+            else None
+        )
         flow = partial(read_flow, self.flow) if self.flow else None
         return Pair(
             self.name, self.group, partial(read_image, self.before), partial(read_image, self.after), mask, flow
@@ -40,13 +44,18 @@ class Files:
 
 
 def _matched(
-    before: dict[str, Path], after: dict[str, Path], masks: dict[str, Path], prefix: str, group: str | None, marks: str
+    before: dict[str, Path],
+    after: dict[str, Path],
+    masks: dict[str, Path],
+    prefix: str,
+    group: str | None,
+    mask_polarity: str,
 ) -> Iterator[Files]:
     pairs = match(before, after)
     if lone := [path for stem, path in masks.items() if stem not in pairs]:
         raise UserError(f"These masks have no pair of the same name. Rename or remove them:{listing(lone)}")
     for stem, images in pairs.items():
-        yield Files(prefix + stem, group or fold_of(stem), *images, masks.get(stem), marks)
+        yield Files(prefix + stem, group or fold_of(stem), *images, masks.get(stem), mask_polarity)
 
 
 def _three_folders(root: Path, prefix: str = "", group: str | None = None) -> Iterator[Files]:
@@ -55,15 +64,15 @@ def _three_folders(root: Path, prefix: str = "", group: str | None = None) -> It
     if times is None:
         return
     masks: dict[str, Path] = {}
-    marks = "white"
+    mask_polarity = "white"
     if folder := next((folders[name] for name in _MASK_FOLDERS if name in folders), None):
         if not any(by_stem(folder.iterdir())):
             folder = subfolders(folder).get("bmp", folder)
         masks = by_stem(folder.iterdir())
         if folder.name.lower() in ("ground_truth", "bmp") and all(p.suffix.lower() == ".bmp" for p in masks.values()):
-            marks = "black"  # PCD's own bitmaps
+            mask_polarity = "black"  # PCD's own bitmaps
     before, after = (by_stem(folders[name].iterdir()) for name in times)
-    for files in _matched(before, after, masks, prefix, group, marks):
+    for files in _matched(before, after, masks, prefix, group, mask_polarity):
         flow = root / "flow" / f"{files.before.stem}.npy"
         yield dataclasses.replace(files, flow=flow) if "flow" in folders and flow.exists() else files
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from scdjax.data.masks import IGNORE
 from scdjax.data.pipeline import Example
 from scdjax.data.training_set import TrainingSet
+from scdjax.images.masks import IGNORE
 
 
 def window(array: np.ndarray, top: int, left: int, shape: tuple[int, int], fill: int = 0) -> np.ndarray:

@@ -7,24 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
-from scdjax.data.images import decode, read_image
-from scdjax.data.masks import read_flow
 from scdjax.data.pairs import Pair
 from scdjax.errors import UserError
+from scdjax.images.masks import read_flow
+from scdjax.images.photos import decode, read_image
 
 FORMAT_VERSION = 1
 MANIFEST = "pairs.json"
 
 
-def read_prepared(folder: Path, fold: int, marks: str) -> list[Pair]:
+def read_prepared(folder: Path, fold: int, mask_polarity: str) -> list[Pair]:
     import tensorflow_datasets as tfds  # takes seconds
 
     manifest = json.loads((folder / MANIFEST).read_text())
     if manifest["format_version"] > FORMAT_VERSION:
         raise UserError(f"{folder} was prepared by a newer scdjax. Upgrade to read it.")
-    if marks not in ("auto", manifest["marks"]):
+    if mask_polarity not in ("auto", manifest["marks"]):
         raise UserError(
-            f"The masks in {folder} were settled when it was prepared. Prepare it again with --mask {marks}."
+            f"The masks in {folder} were settled when it was prepared. Prepare it again with --mask {mask_polarity}."
         )
     if manifest["fold"] not in (None, fold):
         raise UserError(

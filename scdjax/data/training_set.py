@@ -9,16 +9,17 @@ from typing import Generic, TypeVar
 import numpy as np
 from ml_collections import ConfigDict
 
+from scdjax.alignment.aligner import Alignment, Describe, align, in_place
+from scdjax.alignment.registration import register
 from scdjax.data import checks
 from scdjax.data.checks import Decoded
-from scdjax.data.images import resize_labels
-from scdjax.data.masks import IGNORE
+from scdjax.data.generated import is_generated
 from scdjax.data.pairs import Pair, label_subset, members, select
-from scdjax.data.registration import register
-from scdjax.data.sizing import Sizing
-from scdjax.data.sources import is_generated, open_pairs
+from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
-from scdjax.geometry.alignment import Alignment, Describe, align, in_place
+from scdjax.images.masks import IGNORE
+from scdjax.images.photos import resize_labels
+from scdjax.images.sizing import Sizing
 
 log = logging.getLogger(__name__)
 K = TypeVar("K")
@@ -63,7 +64,7 @@ class TrainingSet:
         cache_share: float = 1.0,
     ) -> None:
         everything = open_pairs(
-            data.path, fold=data.fold, marks=data.mask, size=data.size, count=data.scenes, singles=singles
+            data.path, fold=data.fold, mask_polarity=data.mask, size=data.size, count=data.scenes, singles=singles
         )
         self.pairs = select(everything, data.split, data.fold, data.path)
         self.test_pairs = [] if data.split == "all" else members(everything, "test", data.fold)
@@ -80,7 +81,7 @@ class TrainingSet:
             if not self.test_pairs and data.split != "all":
                 log.warning("The test split of %s is empty, so there is nothing to evaluate this run on.", data.path)
             self.pairs += spare
-        first = checks.check_pairs(self.pairs[:1], masks=False, marks=data.mask)[0]
+        first = checks.check_pairs(self.pairs[:1], masks=False, mask_polarity=data.mask)[0]
         self.sizing = Sizing.choose(data.view, data.size, first.shape)
 
         def keep(index: int, decoded: Decoded) -> None:
@@ -90,7 +91,7 @@ class TrainingSet:
 
         held_out = self.test_pairs + (members(everything, "val", data.fold) if data.split == "train" else [])
         held_out = held_out if masks and not is_generated(data.path) else []
-        summaries = checks.check_pairs(self.pairs + held_out, masks=masks, marks=data.mask, keep=keep)
+        summaries = checks.check_pairs(self.pairs + held_out, masks=masks, mask_polarity=data.mask, keep=keep)
         self.summaries, tested = summaries[: len(self.pairs)], summaries[len(self.pairs) :]
         if masks:
             checks.warn_of_leaks(

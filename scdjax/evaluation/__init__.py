@@ -1,1 +1,1 @@
-"""Counts, scores, protocols and reports."""
+"""Counts, scores and protocols."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from scdjax.data import checks
 from scdjax.data.pairs import Pair
-from scdjax.evaluation import rows as report_rows
-from scdjax.evaluation.rows import Row
 from scdjax.evaluation.scores import end_point_error, summarize
 from scdjax.inference.detector import Detector
 from scdjax.inference.result import Result
+from scdjax.reports import rows as report_rows
+from scdjax.reports.rows import Row
 
 
 def compare(

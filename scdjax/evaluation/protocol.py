@@ -7,28 +7,29 @@ from typing import Any
 from tqdm import tqdm
 
 from scdjax.data import checks
+from scdjax.data.generated import is_generated
 from scdjax.data.pairs import Pair, has_folds, select
-from scdjax.data.sources import is_generated, open_pairs
+from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
 from scdjax.evaluation import robustness
-from scdjax.evaluation import rows as report_rows
 from scdjax.evaluation.comparing import compare, scores_of
-from scdjax.evaluation.rows import Row
 from scdjax.files import PathLike
 from scdjax.inference.detector import Detector
+from scdjax.reports import rows as report_rows
+from scdjax.reports.rows import Row
 
 log = logging.getLogger(__name__)
 
 
 def labelled_pairs(
-    detector: Detector, data: PathLike, split: str | None, fold: int | None, marks: str, limit: int
+    detector: Detector, data: PathLike, split: str | None, fold: int | None, mask_polarity: str, limit: int
 ) -> tuple[list[Pair], dict[str, object]]:
     """The checked pairs to score, and the protocol in words."""
     held_out = detector.model.fold
     if None not in (fold, held_out) and fold != held_out:
         log.warning("This model held out fold %d. If it was trained on this set, it has seen fold %d.", held_out, fold)
     chosen = held_out if fold is None else fold
-    pairs = open_pairs(data, fold=chosen or 0, marks=marks, size=detector.model.sizing.size)
+    pairs = open_pairs(data, fold=chosen or 0, mask_polarity=mask_polarity, size=detector.model.sizing.size)
     folds = has_folds(pairs)
     split = split or ("all" if folds and chosen is None else "test")
     pairs = select(pairs, split, chosen or 0, data)
@@ -41,7 +42,7 @@ def labelled_pairs(
         pairs = [pairs[place * len(pairs) // limit] for place in range(limit)]
     checks.require_masks(pairs, "Scores need them; `scdjax detect` does not.")
     if not is_generated(data):
-        checks.check_pairs(pairs, masks=True, marks=marks)
+        checks.check_pairs(pairs, masks=True, mask_polarity=mask_polarity)
     return pairs, {
         "split": split,
         "fold": (chosen or 0) if folds and split != "all" else None,
@@ -55,14 +56,14 @@ def evaluate(
     *,
     split: str | None = None,
     fold: int | None = None,
-    marks: str = "auto",
+    mask_polarity: str = "auto",
     limit: int = 0,
     corruptions: bool = False,
     viewpoint: bool = False,
     report: Path | None = None,
 ) -> dict[str, Any]:
     """The scores, with the protocol that they were measured under. docs/evaluation.md defines each."""
-    pairs, protocol = labelled_pairs(detector, data, split, fold, marks, limit)
+    pairs, protocol = labelled_pairs(detector, data, split, fold, mask_polarity, limit)
     if report:
         report_rows.check_report_folder(report)
         report.mkdir(parents=True, exist_ok=True)

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from scdjax.data import scenes, variants
-from scdjax.data.corruptions import FAMILIES, KINDS, SEVERITIES
+from scdjax.data.generated import generated_pair, seed_of
 from scdjax.data.pairs import Pair
+from scdjax.evaluation import variants
 from scdjax.evaluation.comparing import compare, scores_of
 from scdjax.evaluation.scores import count
 from scdjax.inference.detector import Detector
+from scdjax.synthetic import scenes
+from scdjax.synthetic.corruptions import FAMILIES, KINDS, SEVERITIES
 
 YAW_BINS = ((0, 10), (10, 20), (20, 30))
 
@@ -50,7 +52,7 @@ def under_viewpoints(
 
     def redrawn(camera: str) -> list[Pair]:
         size = len(pairs[0].before())
-        return [scenes.generated_pair(camera, scenes.seed_of(pair), size) for pair in pairs]
+        return [generated_pair(camera, seed_of(pair), size) for pair in pairs]
 
     still = redrawn("generated-still") if generated else pairs
     rows, masks = zip(*((row, np.packbits(result.mask)) for row, result, _ in compare(detector, still)), strict=True)
@@ -76,7 +78,7 @@ def _f1_in_view(packed_mask: np.ndarray, moved: Pair) -> float:
 def plots_of(scores: Mapping[str, Any], clean: float) -> dict[str, str]:
     if not scores:
         return {}
-    from scdjax.evaluation.plots import lines  # matplotlib takes most of a second to import
+    from scdjax.reports.plots import lines  # matplotlib takes most of a second to import
 
     plots = {}
     if kinds := scores.get("corruptions"):

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from scdjax.data.images import resize_image, resize_labels
-from scdjax.data.scenes import LARGEST, scene
+from scdjax.images.photos import resize_image, resize_labels
+from scdjax.synthetic.scenes import LARGEST, scene
 
 _SCENES = 8
 _FIRST_SEED = 10**6  # beyond any generated set

@@ -9,8 +9,8 @@ import numpy as np
 from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from scdjax.data.images import resize_image
-from scdjax.data.sizing import Sizing
+from scdjax.images.photos import resize_image
+from scdjax.images.sizing import Sizing
 
 _MATCHING = Sizing("area", 448)
 

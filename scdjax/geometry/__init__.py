@@ -1,1 +1,1 @@
-"""Homographies, splines, camera views and the coarse alignment of a pair."""
+"""Cameras, homographies, splines and the `Warp`."""

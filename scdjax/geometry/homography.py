@@ -30,7 +30,7 @@ def resized(
     return rescaling(shapes[1], new[1]) @ homography @ rescaling(new[0], shapes[0])
 
 
-def pull(image: np.ndarray, homography: Homography, shape: tuple[int, ...]) -> np.ndarray:
+def warp_image(image: np.ndarray, homography: Homography, shape: tuple[int, ...]) -> np.ndarray:
     """The picture of `shape` whose pixel p shows `image` at homography(p). Beyond `image`, it is mirrored."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpPerspective(image, homography, (shape[1], shape[0]), flags=flags, borderMode=cv2.BORDER_REFLECT)
@@ -51,7 +51,7 @@ def overlap(homography: Homography, shape: tuple[int, ...], other: tuple[int, ..
 def pulled_view(picture: np.ndarray, homography: Homography, shape: tuple[int, ...]) -> np.ndarray:
     """Which pixels of a frame of `shape` land where the other frame's map `picture` is 1."""
     seen = overlap(homography, shape, picture.shape)
-    return seen if picture.all() else seen & (pull(picture, homography, shape) > 0)
+    return seen if picture.all() else seen & (warp_image(picture, homography, shape) > 0)
 
 
 def shared_points(homography: Homography, shape: tuple[int, ...], other: tuple[int, ...]) -> Float[np.ndarray, "n 2"]:

@@ -9,14 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from scdjax.data.images import MAX_PIXELS, ImageLike, read_image
-from scdjax.data.registration import Registered, register
+from scdjax.alignment import aligner as alignment
+from scdjax.alignment.registration import Registered, register
 from scdjax.errors import UserError
 from scdjax.features.compiled import Compiled, compute_type
-from scdjax.features.untrained import change_model
 from scdjax.files import PathLike
-from scdjax.geometry import alignment
+from scdjax.images.photos import MAX_PIXELS, ImageLike, read_image
 from scdjax.inference import tiling
+from scdjax.inference.loading import change_model
 from scdjax.inference.result import Result
 from scdjax.models.base import ChangeModel
 from scdjax.weights.model_file import Model

@@ -7,8 +7,8 @@ from etils import epath
 
 from scdjax import files
 from scdjax.errors import UserError
-from scdjax.features.untrained import change_model
 from scdjax.inference.graph import onnx_graph
+from scdjax.inference.loading import change_model
 from scdjax.models.base import CENTRED, IMAGENET
 from scdjax.models.projector import ProjectedEncoder
 from scdjax.models.resnet import ResNet
@@ -39,7 +39,7 @@ def _state_dict(model: model_file.Model, part: str) -> Tensors:
             f"This {model.architecture['network']} model has no PyTorch class to load a state dict into. Export it as "
             ".onnx, which PyTorch runs through onnx2torch: see docs/export.md."
         )
-    return pytorch.to_state_dict(model.network) | model.carried
+    return pytorch.to_state_dict(model.network) | model.unused_weights
 
 
 def _check_target(source: epath.Path, target: epath.Path) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from scdjax.data.images import encode
-from scdjax.data.masks import IGNORE
 from scdjax.files import write_atomically
+from scdjax.images.masks import IGNORE
+from scdjax.images.photos import encode
 from scdjax.inference.result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

@@ -6,8 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from scdjax.alignment.aligner import Alignment
 from scdjax.geometry import homography
-from scdjax.geometry.alignment import Alignment
 from scdjax.geometry.camera import in_frame, pixel_grid
 
 _BAND = 16  # rows of flow computed at once, so that the temporaries stay in the cache
@@ -77,5 +77,5 @@ class Result:
             places = self.flow + pixel_grid(self.before.shape)
             image = cv2.remap(self.after, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         else:
-            image = homography.pull(self.after, self.alignment.homography, self.before.shape)
+            image = homography.warp_image(self.after, self.alignment.homography, self.before.shape)
         return cv2.bitwise_and(image, image, mask=self.valid.view(np.uint8))

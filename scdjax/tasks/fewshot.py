@@ -11,12 +11,12 @@ from jax import Array
 from ml_collections import ConfigDict
 
 from scdjax.data.augment import flip
-from scdjax.data.masks import IGNORE
+from scdjax.data.encoded import EncodedSet, Windows
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
-from scdjax.features.encoded import EncodedSet, Windows
 from scdjax.features.store import FeatureStore
-from scdjax.features.untrained import midpoint_of
+from scdjax.images.masks import IGNORE
+from scdjax.inference.loading import midpoint_of
 from scdjax.losses.supervised import change_loss
 from scdjax.models.comparison import ComparisonHead
 from scdjax.ops.resize import resize

@@ -5,9 +5,9 @@ from jax import Array
 from ml_collections import ConfigDict
 
 from scdjax.data.augment import flip
-from scdjax.data.masks import IGNORE
 from scdjax.data.patches import Patches
 from scdjax.data.training_set import TrainingSet
+from scdjax.images.masks import IGNORE
 from scdjax.losses.supervised import change_loss
 from scdjax.models.base import CENTRED
 from scdjax.models.tanet import TANet

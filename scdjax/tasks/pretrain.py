@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from ml_collections import ConfigDict
 
-from scdjax.data.augment import dsp_view
+from scdjax.data.augment import dsp_augment
 from scdjax.data.patches import Patches
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
@@ -31,7 +31,7 @@ class Pretrain(Task):
     def loss(self, learner: ProjectedEncoder, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
         images = jnp.stack([batch["before"], batch["before"], batch["after"], batch["after"]], 1)
         view_keys = jax.vmap(lambda key: jax.random.split(key, 4))(keys)
-        views = jax.vmap(dsp_view)(view_keys.ravel(), images.reshape(-1, *images.shape[2:]))
+        views = jax.vmap(dsp_augment)(view_keys.ravel(), images.reshape(-1, *images.shape[2:]))
         weights = self.config.loss
         features, embeddings = learner(IMAGENET(views, self.dtype), local=weights.local)
         features = gather_batch(features.reshape(len(keys), 2, 2, -1))

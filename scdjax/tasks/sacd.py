@@ -10,11 +10,11 @@ from flax import nnx
 from jax import Array
 from ml_collections import ConfigDict
 
-from scdjax.data.masks import IGNORE
 from scdjax.data.patches import Patches
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
 from scdjax.features.compiled import Compiled
+from scdjax.images.masks import IGNORE
 from scdjax.losses import sacd
 from scdjax.losses.supervised import weighted_mean
 from scdjax.models.base import IMAGENET

@@ -9,12 +9,12 @@ from ml_collections import ConfigDict
 
 from scdjax.data.augment import flip
 from scdjax.data.pipeline import Example
-from scdjax.data.street import Kind
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
 from scdjax.models.base import IMAGENET
 from scdjax.models.pspnet import PSPNet
 from scdjax.ops.resize import resize
+from scdjax.synthetic.street import Kind
 from scdjax.tasks.base import Batch, Metrics, Task
 from scdjax.weights.pretrained import initialize
 

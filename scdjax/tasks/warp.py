@@ -11,12 +11,12 @@ from jax import Array
 from ml_collections import ConfigDict
 
 from scdjax.data.augment import colour_jitter
-from scdjax.data.images import resize_labels
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import Example
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
 from scdjax.geometry.random_warps import random_warp
+from scdjax.images.photos import resize_labels
 from scdjax.losses.sacd import grid_error
 from scdjax.losses.supervised import weighted_mean
 from scdjax.models.warp_net import WarpNet

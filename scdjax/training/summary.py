@@ -7,11 +7,11 @@ from ml_collections import ConfigDict
 
 from scdjax.config import flatten
 from scdjax.data.training_set import TrainingSet
-from scdjax.evaluation import plots, rows
 from scdjax.evaluation.comparing import compare
-from scdjax.evaluation.pages import write_page
 from scdjax.inference.detector import Detector
 from scdjax.models.base import ChangeModel
+from scdjax.reports import plots, rows
+from scdjax.reports.pages import write_page
 from scdjax.training.logs import read_metrics
 from scdjax.weights.model_file import Model
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from etils import epath
 
-from scdjax.data.sizing import Sizing
 from scdjax.errors import UserError, listing
+from scdjax.images.sizing import Sizing
 from scdjax.models.registry import build
 from scdjax.weights import model_file
 from scdjax.weights.foreign import read_state_dict
@@ -84,7 +84,7 @@ def import_checkpoint(path: epath.Path, **options: object) -> Model:
     architecture |= options
     network = build(architecture)
     carried = load_state_dict(network, state, path, ignore=_UNUSED.get(architecture["network"], ()))
-    return Model(network, architecture, Sizing("auto", 256), carried=carried)
+    return Model(network, architecture, Sizing("auto", 256), unused_weights=carried)
 
 
 def open_model(path: epath.Path) -> Model:

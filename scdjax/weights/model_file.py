@@ -13,8 +13,8 @@ import safetensors.numpy
 from etils import epath
 
 from scdjax import files
-from scdjax.data.sizing import Sizing
 from scdjax.errors import UserError
+from scdjax.images.sizing import Sizing
 from scdjax.models.registry import Architecture, build
 from scdjax.weights.state import Tensors, assign, tensors
 
@@ -33,7 +33,7 @@ class Model:
     threshold: float = 0.5
     fold: int | None = None
     """The fold that training held out."""
-    carried: Tensors = dataclasses.field(default_factory=dict)
+    unused_weights: Tensors = dataclasses.field(default_factory=dict)
     """Entries of an imported checkpoint that the network does not use, kept for export."""
 
 
@@ -50,7 +50,7 @@ def save(model: Model, path: files.PathLike) -> None:
         "threshold": model.threshold,
         "fold": model.fold,
     }
-    arrays = tensors(model.network) | {_CARRIED + key: value for key, value in model.carried.items()}
+    arrays = tensors(model.network) | {_CARRIED + key: value for key, value in model.unused_weights.items()}
     files.write_atomically(path, serialize(arrays, {_HEADER: json.dumps(header)}))
 
 

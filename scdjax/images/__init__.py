@@ -1,0 +1,1 @@
+"""Files to `Frame`s and masks, and back."""

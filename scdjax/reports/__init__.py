@@ -1,0 +1,1 @@
+"""Pages, plots and tables: all that people look at."""

@@ -1,0 +1,90 @@
+"""`scdjax detect`: a pair of files or of folders, to result files and a report."""
+
+import collections
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from scdjax.data import checks, folders
+from scdjax.data.layouts import Files
+from scdjax.errors import UserError
+from scdjax.evaluation.comparing import scores_of
+from scdjax.inference import pictures
+from scdjax.inference.detector import Detector
+from scdjax.reports import rows as report_rows
+from scdjax.reports.rows import Row
+
+log = logging.getLogger(__name__)
+
+
+class Job(NamedTuple):
+    files: Files
+    folder: Path
+
+
+def _check_outputs(jobs: list[Job], output: Path) -> None:
+    inputs = {path.resolve() for files, _ in jobs for path in (files.before, files.after, files.mask) if path}
+    for files, folder in jobs:
+        if folder.is_file() or (folder != output and files.name.lower() in report_rows.REPORT_FILES):
+            raise UserError(f"The results cannot go into {folder}, which is the name of a file. Rename one of them.")
+        for name in pictures.ALWAYS + pictures.WHEN_WARPED:
+            if (folder / name).resolve() in inputs:
+                raise UserError(f"Writing to {output} would overwrite the input {folder / name}. Name another folder.")
+    report_rows.check_report_folder(output)
+
+
+def find_jobs(before: Path, after: Path, labels: Path | None, output: Path) -> list[Job]:
+    paths = [path for path in (before, after, labels) if path]
+    if absent := [path for path in paths if not path.exists()]:
+        raise UserError(f"{absent[0]} does not exist.")
+    if len({path.is_dir() for path in paths}) > 1:
+        raise UserError(f"Give all files or all folders, not a mix: {', '.join(map(str, paths))}.")
+    jobs = [Job(Files(before.stem, "test", before, after, labels, "white"), output)]
+    if before.is_dir():
+        pairs = folders.match(folders.by_stem(before.iterdir()), folders.by_stem(after.iterdir()))
+        masks = folders.by_stem(labels.iterdir()) if labels else {}
+        jobs = [
+            Job(Files(stem, "test", *pair, masks.get(stem), "white"), output / stem) for stem, pair in pairs.items()
+        ]
+        if not jobs:
+            raise UserError(f"{before} and {after} hold no images.")
+        if labels and not masks.keys() & pairs.keys():
+            raise UserError(f"No mask in {labels} has the name of a pair.")
+    _check_outputs(jobs, output)
+    return jobs
+
+
+def detect_files(detector: Detector, jobs: list[Job], output: Path, mask_polarity: str = "auto") -> list[Row]:
+    """In a folder, a pair that cannot be read is reported and the others go on."""
+    rows: list[Row] = []
+    started: collections.deque[tuple[Job, np.ndarray | None]] = collections.deque()
+
+    def readable() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for job in tqdm(jobs, "Comparing", leave=False, disable=len(jobs) == 1 or None):
+            try:
+                before, after, truth = checks.read_pair(job.files.pair(mask_polarity), masks=True)
+            except UserError as error:
+                if len(jobs) == 1:
+                    raise
+                log.error("%s", error)
+                rows.append(Row(job.files.name, fault=str(error)))
+                continue
+            started.append((job, truth))
+            yield before, after
+
+    for result in detector.detect_many(readable()):
+        job, truth = started.popleft()
+        pictures.write_result(result, job.folder)
+        row = report_rows.describe(job.files.name, result, truth, result.valid)
+        report_rows.illustrate(row, result, truth, output if len(jobs) > 100 else None, len(rows))
+        rows.append(row)
+    counts = [row.counts for row in rows if row.counts]
+    if len(counts) > 1:  # one pair may well be mostly change
+        checks.check_polarity(sum(c.hits + c.misses for c in counts), sum(map(sum, counts)), mask_polarity)
+    report_rows.warn_of_unrelated(rows)
+    report_rows.write_report(output, "Changes", rows, [scores_of(rows)] if any(row.counts for row in rows) else [])
+    return rows

@@ -1,0 +1,57 @@
+"""The plots of report pages, as data URIs."""
+
+import io
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from scdjax.reports.pages import data_uri
+
+
+def embedded(figure: Figure) -> str:
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=100)
+    return data_uri(buffer.getvalue(), "png")
+
+
+def curves(rows: Sequence[Mapping[str, float]]) -> str:
+    """One panel for each logged figure, against the step. The first step's time, which is compilation, is left out."""
+    names = sorted(rows[0].keys() - {"step"}, key=lambda name: (name != "loss", name))
+    lines = math.ceil(len(names) / 4)
+    figure = Figure((13, 2.4 * lines), layout="constrained")
+    for place, name in enumerate(names, 1):
+        shown = rows[1:] if name == "seconds_per_step" else rows
+        axes = figure.add_subplot(lines, 4, place, title=name, xlabel="step")
+        axes.plot([row["step"] for row in shown], [row[name] for row in shown], marker="." if len(rows) < 30 else "")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return embedded(figure)
+
+
+def spread(groups: Mapping[str, Sequence[float]], name: str) -> str:
+    """Each group's runs as dots, with their mean and standard deviation."""
+    figure = Figure((10, 1 + 0.4 * len(groups)), layout="constrained")
+    axes = figure.add_subplot(xlabel=name, ylim=(len(groups) - 0.5, -0.5))
+    for place, values in enumerate(groups.values()):
+        if values:
+            axes.plot(values, [place] * len(values), ".", color="0.6")
+            deviation = statistics.stdev(values) if len(values) > 1 else None
+            axes.errorbar(statistics.fmean(values), place, xerr=deviation, fmt="o", color="C0", capsize=4)
+    axes.set_yticks(range(len(groups)), list(groups), parse_math=False)
+    return embedded(figure)
+
+
+def lines(panels: Mapping[str, Mapping[str, Sequence[float]]], ticks: Sequence[object], axis: str) -> str:
+    """Scores along `ticks`: a panel for each group, and in it a line for each name."""
+    figure = Figure((max(6.0, 3.25 * len(panels)), 3.4), layout="constrained")
+    for place, (title, curves) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(1, len(panels), place, title=title, xlabel=axis, ylim=(0, 1))
+        for name, values in curves.items():
+            axes.plot(list(map(str, ticks)), values, marker="o", label=name)
+        axes.legend(frameon=False, loc="best")
+    figure.axes[0].set_ylabel("score")
+    return embedded(figure)

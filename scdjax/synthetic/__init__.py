@@ -1,0 +1,1 @@
+"""Made-up pairs: ray-traced scenes and corruptions."""
