@@ -52,7 +52,8 @@ def write_photos(folder: Path, count: int) -> None:
     import numpy as np
 
     from scdjax.files import write_atomically
-    from scdjax.images.photos import encode, resize_image
+    from scdjax.images.resizing import resize_image
+    from scdjax.images.writing import encode
     from scdjax.synthetic.scenes import scene
 
     for seed in range(count):

@@ -20,7 +20,8 @@ from scdjax import config
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import batches
 from scdjax.data.training_set import TrainingSet
-from scdjax.images.photos import encode, resize_image
+from scdjax.images.resizing import resize_image
+from scdjax.images.writing import encode
 from scdjax.synthetic.scenes import scene
 
 

@@ -13,7 +13,7 @@ from scdjax.data import prepared
 from scdjax.data.checks import check_pairs
 from scdjax.data.layouts import Files, find_files
 from scdjax.files import new_folder
-from scdjax.images.photos import encode
+from scdjax.images.writing import encode
 
 
 class _LocalInfo(tfds.core.DatasetInfo):

@@ -14,7 +14,8 @@ from scdjax.errors import UserError
 from scdjax.evaluation.variants import turned
 from scdjax.files import new_folder
 from scdjax.geometry.perspective import perspective_crop
-from scdjax.images.photos import encode, resize_image
+from scdjax.images.frame import Frame
+from scdjax.images.writing import encode
 
 _LEAST_MATCHES = 6
 
@@ -29,18 +30,18 @@ def _share_a_view(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 def perspective_pairs(pair: Decoded, headings: int, field_of_view: float) -> Iterator[tuple[str, Decoded]]:
-    after = resize_image(pair.after, pair.before.shape)
+    after = pair.after.resized(pair.before.shape).pixels
     for index in range(headings):
         heading = 360 * index / headings
-        a, b = (perspective_crop(image, heading, field_of_view) for image in (pair.before, after))
+        a, b = (perspective_crop(image, heading, field_of_view) for image in (pair.before.pixels, after))
         if _share_a_view(a, b):
             mask = None if pair.mask is None else perspective_crop(pair.mask, heading, field_of_view, nearest=True)
-            yield f"_{index}", Decoded(a, b, mask)
+            yield f"_{index}", Decoded(Frame(a), Frame(b), mask)
 
 
 def _write(folder: Path, stem: str, pair: Decoded, flow: np.ndarray | None = None) -> None:
     mask = None if pair.mask is None else (pair.mask == 1).astype(np.uint8) * np.uint8(255)
-    for name, array in (("t0", pair.before), ("t1", pair.after), ("mask", mask), ("flow", flow)):
+    for name, array in (("t0", pair.before.pixels), ("t1", pair.after.pixels), ("mask", mask), ("flow", flow)):
         if array is not None:
             (folder / name).mkdir(parents=True, exist_ok=True)
             if name == "flow":

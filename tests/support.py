@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from scdjax.cli.main import main
-from scdjax.models.base import ChangeModel, Prediction
+from scdjax.models.base import ChangeModel
+from scdjax.models.prediction import Prediction
 from scdjax.synthetic.scenes import CAMERAS, scene
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"

@@ -15,8 +15,9 @@ import numpy as np
 from scdjax.alignment import matching
 from scdjax.alignment.matching import Fit, Keypoints
 from scdjax.geometry.camera import intrinsics, rotation
-from scdjax.geometry.homography import Homography, pulled_view, rescaling, resized, shared_points, transform, warp_image
-from scdjax.images.margins import without_margin
+from scdjax.geometry.homography import Homography, rescaling, shared_points, transform, warp_image
+from scdjax.geometry.warp import Warp
+from scdjax.images.frame import Frame
 
 Describe = Callable[[np.ndarray], np.ndarray]
 """From an image to a map of deep features that covers it."""
@@ -31,19 +32,22 @@ ADVANTAGE = 2.3  # how many times as many must do so after a warp as before, for
 
 
 class Alignment(NamedTuple):
-    homography: Homography
-    """From pixels of `before` to pixels of `after`."""
+    warp: Warp
     status: Literal["in_place", "aligned", "no_common_view"]
 
 
-def in_place(before: np.ndarray, after: np.ndarray) -> Alignment:
-    return Alignment(rescaling(before.shape, after.shape), "in_place")
+def in_place(before: Frame, after: Frame) -> Alignment:
+    return Alignment(Warp.in_place(before.shape, after.shape).with_data(before.valid, after.valid), "in_place")
 
 
-def _at_working_size(image: np.ndarray) -> np.ndarray:
-    factor = min(2.0, SIDE / np.sqrt(image.shape[0] * image.shape[1]))
-    size = [max(16, round(length * factor)) for length in image.shape[1::-1]]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
+def _at_working_size(frame: Frame) -> Frame:
+    factor = min(2.0, SIDE / np.sqrt(frame.shape[0] * frame.shape[1]))
+    height, width = (max(16, round(length * factor)) for length in frame.shape)
+    if frame.valid is not None:
+        return frame.resized((height, width))
+    return Frame(
+        cv2.resize(frame.pixels, (width, height), interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
+    )
 
 
 class _Verdict(NamedTuple):
@@ -57,8 +61,8 @@ _recognised = attrgetter("recognised")
 
 
 class _Search:
-    def __init__(self, before: np.ndarray, after: np.ndarray, describe: Describe) -> None:
-        (self.before, self.first_view), (self.after, self.second_view) = map(without_margin, (before, after))
+    def __init__(self, before: Frame, after: Frame, describe: Describe) -> None:
+        self.before, self.after, self.valid = before.filled(), after.filled(), (before.valid, after.valid)
         self.describe = describe
         self.shapes = before.shape, after.shape
         self.still = rescaling(*self.shapes)
@@ -85,11 +89,12 @@ class _Search:
 
     @cached_property
     def cells(self) -> Keypoints:
-        return matching.cells(self.describe(self.before), self.before.shape, self.first_view > 0)
+        seen = np.ones(self.shapes[0], bool) if self.valid[0] is None else self.valid[0]
+        return matching.cells(self.describe(self.before), self.before.shape, seen)
 
     def judge(self, homography: Homography) -> _Verdict:
         features = self.describe(warp_image(self.after, homography, self.before.shape))
-        seen = pulled_view(self.second_view, homography, self.before.shape)
+        seen = Warp(homography, *self.shapes, source_has_data=self.valid[1]).valid
         cells = matching.cells(features, self.before.shape, seen)
         matches = matching.mutual_matches(self.cells, cells)
         near = np.count_nonzero(matching.errors(np.eye(3), matches) < 1.5 * DEEP_TOLERANCE)
@@ -139,10 +144,10 @@ class _Search:
         return next(each for each in (polished, guess, found.homography) if each is not None)
 
 
-def align(before: np.ndarray, after: np.ndarray, describe: Describe) -> Alignment:
+def align(before: Frame, after: Frame, describe: Describe) -> Alignment:
     """A pair that is aligned already, or that shares no view, is mapped frame onto frame."""
     unmoved = in_place(before, after)
-    if np.array_equal(before, after):
+    if np.array_equal(before.pixels, after.pixels):
         return unmoved
     search = _Search(_at_working_size(before), _at_working_size(after), describe)
     homography = search.run()
@@ -150,4 +155,5 @@ def align(before: np.ndarray, after: np.ndarray, describe: Describe) -> Alignmen
         return unmoved._replace(status="no_common_view")
     if search.shift(homography) < STILL:
         return unmoved
-    return Alignment(resized(homography, search.shapes, (before.shape, after.shape)), "aligned")
+    warp = Warp(homography, *search.shapes).resized(before.shape, after.shape)
+    return Alignment(warp.with_data(before.valid, after.valid), "aligned")

@@ -5,34 +5,60 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from scdjax.alignment.aligner import Alignment
-from scdjax.geometry.homography import pulled_view, resized, shared_points, transform, warp_image
-from scdjax.images.margins import without_margin
-from scdjax.images.photos import resize_image
-
-_FADE = 48  # pixels. A sharp join would hide the changes beside it, which would find their match just across it
+from scdjax.geometry.homography import shared_points, transform
+from scdjax.geometry.warp import Warp
+from scdjax.geometry.window import Shape
+from scdjax.images.frame import Frame, fill_from_nearest
+from scdjax.images.sizing import Sizing
 
 
 class Registered(NamedTuple):
+    """Outside the common view the two images fade into each other, so that no edge there looks like a change."""
+
     before: np.ndarray
     after: np.ndarray
-    seen: np.ndarray
-    """Where `after` has a view. Beyond that it fades into `before`, so that no edge looks like a change."""
+    valid: np.ndarray
 
 
-def register(before: np.ndarray, after: np.ndarray, alignment: Alignment, shape: tuple[int, int]) -> Registered:
-    small = resize_image(before, shape)
-    if alignment.status != "aligned":
-        return Registered(small, resize_image(after, shape), np.ones(shape, bool))
-    homography = resized(alignment.homography, (before.shape, after.shape), (shape, after.shape))
-    # A warp does not average, so `after` is first shrunk to about the scale at which it will be sampled.
-    centre = shared_points(homography, shape, after.shape).mean(0)
+def _source_shape(warp: Warp, shape: Shape, oversampling: float) -> Shape:
+    """A warp does not average, so its source is first shrunk to about the scale at which it will be sampled."""
+    if not warp.moves:
+        return shape
+    homography = warp.resized(shape, warp.source_shape).homography
+    centre = shared_points(homography, shape, warp.source_shape).mean(0)
     step = np.sqrt(abs(np.linalg.det(transform(homography, centre + np.eye(2)) - transform(homography, centre))))
-    source = resize_image(after, tuple(round(length / max(step / 1.25, 1)) for length in after.shape[:2]))
-    homography = resized(homography, (shape, after.shape), (shape, source.shape))
-    source, picture = without_margin(source)
-    seen, moved = pulled_view(picture, homography, shape), warp_image(source, homography, shape)
-    unseen = ~seen
-    fade = np.minimum(cv2.distanceTransform(unseen.view(np.uint8), cv2.DIST_L2, 3)[unseen] / _FADE, 1)[:, None]
-    moved[unseen] = np.rint(fade * small[unseen] + (1 - fade) * moved[unseen])
-    return Registered(small, moved, seen)
+    height, width = (max(1, round(length / max(step / oversampling, 1))) for length in warp.source_shape)
+    return height, width
+
+
+def _faded(outside: np.ndarray, length: float) -> np.ndarray:
+    """For each true pixel: 0 at the edge of the true area, rising to 1 at `length` from it."""
+    return np.minimum(cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, 3)[outside] / length, 1)[:, None]
+
+
+def _borrow(before: np.ndarray, after: np.ndarray, warp: Warp, fade: float) -> None:
+    """Fills each photo's nodata from the other photo, with the difference in light that the two have beside it."""
+    weight = cv2.GaussianBlur(warp.valid.astype(np.float32), None, fade / 8)[..., None]
+    difference = cv2.GaussianBlur((after.astype(np.float32) - before) * warp.valid[..., None], None, fade / 8)
+    difference = fill_from_nearest(difference / np.maximum(weight, 1e-6), warp.valid)
+    difference[~warp.valid] *= 1 - _faded(~warp.valid, fade)
+    only_after = warp.with_data(None, warp.source_has_data).valid & ~warp.valid
+    before[only_after] = np.rint(after[only_after] - difference[only_after]).clip(0, 255)
+    holes = warp.in_view & ~warp.valid & ~only_after
+    after[holes] = np.rint(before[holes] + difference[holes]).clip(0, 255)
+
+
+def register(before: Frame, after: Frame, warp: Warp, shape: Shape, sizing: Sizing) -> Registered:
+    """Both photos at `shape`, the second warped onto the first."""
+    first, second = before.resized(shape), after.resized(_source_shape(warp, shape, sizing.oversampling))
+    warp = warp.resized(shape, second.shape).with_data(first.valid, second.valid)
+    fixed, moved = first.filled(), warp.apply(second.filled())
+    if warp.valid.all():
+        return Registered(fixed, moved, warp.valid)
+    fixed, moved = fixed.copy(), moved.copy()
+    if first.valid is not None or second.valid is not None:
+        _borrow(fixed, moved, warp, sizing.fade)
+    unseen = ~warp.in_view
+    share = _faded(unseen, sizing.fade)
+    moved[unseen] = np.rint(share * fixed[unseen] + (1 - share) * moved[unseen])
+    return Registered(fixed, moved, warp.valid)

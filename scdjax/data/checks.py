@@ -1,6 +1,5 @@
 """Reading a set once before it is used, so that its faults are named together and at the start."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,33 +10,32 @@ from tqdm import tqdm
 
 from scdjax.data.pairs import Pair
 from scdjax.errors import UserError, listing
+from scdjax.geometry.window import Shape
+from scdjax.images.digests import digest
+from scdjax.images.frame import Frame
 from scdjax.images.masks import IGNORE
 
 log = logging.getLogger(__name__)
 
 
 class Decoded(NamedTuple):
-    before: np.ndarray
-    after: np.ndarray
+    before: Frame
+    after: Frame
     mask: np.ndarray | None
 
 
 class Summary(NamedTuple):
-    shape: tuple[int, ...]
+    shape: Shape
     digests: tuple[str, str]
     mask_digest: str
     changed: int
     labelled: int
 
 
-def digest(array: np.ndarray) -> str:
-    return hashlib.sha256(str(array.shape).encode() + np.ascontiguousarray(array).tobytes()).hexdigest()[:32]
-
-
 def read_pair(pair: Pair, masks: bool) -> Decoded:
-    decoded = Decoded(pair.before(), pair.after(), pair.mask() if masks and pair.mask else None)
-    if decoded.mask is not None and decoded.mask.shape != decoded.before.shape[:2]:
-        (mh, mw), (h, w) = decoded.mask.shape, decoded.before.shape[:2]
+    decoded = Decoded(*pair.frames(), pair.mask() if masks and pair.mask else None)
+    if decoded.mask is not None and decoded.mask.shape != decoded.before.shape:
+        (mh, mw), (h, w) = decoded.mask.shape, decoded.before.shape
         raise UserError(f"The mask of {pair.name} is {mw}x{mh}, but its first image is {w}x{h}. Make them one size.")
     return decoded
 
@@ -69,7 +67,9 @@ def check_pairs(
             keep(index, decoded)
         mask = np.empty(0) if decoded.mask is None else decoded.mask
         counts = int(np.count_nonzero(mask == 1)), int(np.count_nonzero(mask != IGNORE))
-        return Summary(decoded.before.shape[:2], (digest(decoded.before), digest(decoded.after)), digest(mask), *counts)
+        return Summary(
+            decoded.before.shape, (digest(decoded.before.pixels), digest(decoded.after.pixels)), digest(mask), *counts
+        )
 
     with ThreadPoolExecutor() as pool:
         reading = pool.map(summarize, range(len(pairs)))

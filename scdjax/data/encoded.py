@@ -6,11 +6,11 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from scdjax.data.checks import digest
 from scdjax.data.patches import window
 from scdjax.data.pipeline import Example
 from scdjax.data.training_set import BudgetCache, TrainingSet
 from scdjax.features.store import FeatureStore, Pyramid
+from scdjax.images.digests import digest
 from scdjax.images.masks import IGNORE
 from scdjax.models.comparison import cues
 

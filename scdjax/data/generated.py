@@ -1,12 +1,10 @@
 """Generated scenes as a data set."""
 
-import functools
 from pathlib import Path
-
-import numpy as np
 
 from scdjax.data.pairs import FOLDS, Pair
 from scdjax.files import PathLike
+from scdjax.images.frame import Frame
 from scdjax.synthetic.scenes import CAMERAS, LARGEST, Scene, scene
 
 
@@ -15,10 +13,17 @@ def is_generated(path: PathLike) -> bool:
 
 
 def generated_pair(camera: str, seed: int, size: int) -> Pair:
-    def part(field: str) -> np.ndarray:
-        return getattr(scene(seed, min(size, LARGEST), CAMERAS[camera]), field)
+    def draw() -> Scene:
+        return scene(seed, min(size, LARGEST), CAMERAS[camera])
 
-    return Pair(f"scene{seed:04d}", f"fold{seed % FOLDS}", **{f: functools.partial(part, f) for f in Scene._fields})
+    return Pair(
+        f"scene{seed:04d}",
+        f"fold{seed % FOLDS}",
+        frames=lambda: (Frame(draw().before), Frame(draw().after)),
+        mask=lambda: draw().mask,
+        flow=lambda: draw().flow,
+        classes=lambda: draw().classes,
+    )
 
 
 def seed_of(pair: Pair) -> int:

@@ -9,7 +9,7 @@ from scdjax.data.folders import by_stem, is_image, match, normal_name, subfolder
 from scdjax.data.pairs import GROUPS, SPLITS, Pair, fold_of
 from scdjax.errors import UserError, listing
 from scdjax.images.masks import read_flow, read_mask
-from scdjax.images.photos import read_image
+from scdjax.images.reading import read_frames
 
 _TIMES = (("t0", "t1"), ("a", "b"), ("before", "after"))
 _MASK_FOLDERS = ("mask", "label", "masks", "labels", "ground_truth")
@@ -38,9 +38,7 @@ class Files:
             else None
         )
         flow = partial(read_flow, self.flow) if self.flow else None
-        return Pair(
-            self.name, self.group, partial(read_image, self.before), partial(read_image, self.after), mask, flow
-        )
+        return Pair(self.name, self.group, partial(read_frames, self.before, self.after), mask, flow)
 
 
 def _matched(

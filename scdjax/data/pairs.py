@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from scdjax.errors import UserError
+from scdjax.images.frame import Frame
 
 FOLDS = 5
 SPLITS = ("train", "val", "test")
@@ -20,13 +21,18 @@ class Pair:
     name: str
     group: str
     """One of SPLITS where the set gives its split, else `fold0` to `fold4`."""
-    before: Callable[[], np.ndarray]
-    after: Callable[[], np.ndarray]
+    frames: Callable[[], tuple[Frame, Frame]]
     mask: Callable[[], np.ndarray] | None = None
     flow: Callable[[], np.ndarray] | None = None
     """True pixel offsets at which `after` shows each pixel; NaN outside its view."""
     classes: Callable[[], np.ndarray] | None = None
     """The semantic class of each pixel of `before`."""
+
+    def before(self) -> Frame:
+        return self.frames()[0]
+
+    def after(self) -> Frame:
+        return self.frames()[1]
 
 
 def fold_of(stem: str) -> str:

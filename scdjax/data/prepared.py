@@ -9,8 +9,10 @@ import numpy as np
 
 from scdjax.data.pairs import Pair
 from scdjax.errors import UserError
+from scdjax.images.frame import Frame
 from scdjax.images.masks import read_flow
-from scdjax.images.photos import decode, read_image
+from scdjax.images.photos import decode
+from scdjax.images.reading import read_frames
 
 FORMAT_VERSION = 1
 MANIFEST = "pairs.json"
@@ -32,8 +34,9 @@ def read_prepared(folder: Path, fold: int, mask_polarity: str) -> list[Pair]:
         )
     groups: dict[str, Sequence[dict[str, bytes]]] = tfds.builder_from_directory(folder).as_data_source()
 
-    def image(group: str, index: int, part: str) -> np.ndarray:
-        return read_image(groups[group][index][part])
+    def frames(group: str, index: int) -> tuple[Frame, Frame]:
+        record = groups[group][index]
+        return read_frames(record["before"], record["after"])
 
     def mask(group: str, index: int) -> np.ndarray:
         return np.asarray(decode(groups[group][index]["mask"]))
@@ -45,8 +48,7 @@ def read_prepared(folder: Path, fold: int, mask_polarity: str) -> list[Pair]:
         Pair(
             name,
             group,
-            functools.partial(image, group, index, "before"),
-            functools.partial(image, group, index, "after"),
+            functools.partial(frames, group, index),
             functools.partial(mask, group, index) if labelled else None,
             functools.partial(flow, group, index) if has_flow else None,
         )

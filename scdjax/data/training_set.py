@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -18,12 +18,18 @@ from scdjax.data.pairs import Pair, label_subset, members, select
 from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
 from scdjax.images.masks import IGNORE
-from scdjax.images.photos import resize_labels
+from scdjax.images.resizing import resize_labels
 from scdjax.images.sizing import Sizing
 
 log = logging.getLogger(__name__)
 K = TypeVar("K")
 V = TypeVar("V", bound=Sequence[np.ndarray | None])
+
+
+class Resized(NamedTuple):
+    before: np.ndarray
+    after: np.ndarray
+    mask: np.ndarray | None
 
 
 class BudgetCache(Generic[K, V]):
@@ -72,7 +78,7 @@ class TrainingSet:
         self.labelled = 0
         """So many pairs, the first, have masks."""
         self._alignments: dict[Pair, Alignment] = {}
-        self._cache: BudgetCache[Pair, Decoded] = BudgetCache(cache_share * data.cache_gb)
+        self._cache: BudgetCache[Pair, Resized] = BudgetCache(cache_share * data.cache_gb)
         if masks:
             spare = [pair for pair in self.pairs if pair.mask is None][: data.get("unlabelled", 0)]
             if data.partly_labelled:
@@ -82,7 +88,7 @@ class TrainingSet:
                 log.warning("The test split of %s is empty, so there is nothing to evaluate this run on.", data.path)
             self.pairs += spare
         first = checks.check_pairs(self.pairs[:1], masks=False, mask_polarity=data.mask)[0]
-        self.sizing = Sizing.choose(data.view, data.size, first.shape)
+        self.sizing = Sizing(data.view, data.size).settled(first.shape)
 
         def keep(index: int, decoded: Decoded) -> None:
             # Aligning is slow, and waits until it is known which pairs keep their labels.
@@ -120,21 +126,21 @@ class TrainingSet:
             "Training on %d labelled pairs, %.1f%% of it change%s.", len(kept), 100 * np.take(shares, kept).mean(), more
         )
 
-    def _resized(self, pair: Pair, decoded: Decoded) -> Decoded:
+    def _resized(self, pair: Pair, decoded: Decoded) -> Resized:
         before, after, mask = decoded
         if pair not in self._alignments:
             self._alignments[pair] = align(before, after, self._describe) if self._describe else in_place(before, after)
         shape = self.sizing.shape(*before.shape[:2])
-        before, after, seen = register(before, after, self._alignments[pair], shape)
+        first, second, seen = register(before, after, self._alignments[pair].warp, shape, self.sizing)
         mask = None if mask is None else resize_labels(mask, shape)
         if self._describe:
             mask = np.where(seen, 0 if mask is None else mask, IGNORE).astype(np.uint8)
-        return Decoded(before, after, mask)
+        return Resized(first, second, mask)
 
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def __getitem__(self, index: int) -> Decoded:
+    def __getitem__(self, index: int) -> Resized:
         pair = self.pairs[index]
         return self._cache.get(pair, lambda: self._resized(pair, checks.read_pair(pair, self.masks)))
 

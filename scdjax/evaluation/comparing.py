@@ -8,6 +8,7 @@ import numpy as np
 from scdjax.data import checks
 from scdjax.data.pairs import Pair
 from scdjax.evaluation.scores import end_point_error, summarize
+from scdjax.images.frame import Frame
 from scdjax.inference.detector import Detector
 from scdjax.inference.result import Result
 from scdjax.reports import rows as report_rows
@@ -24,7 +25,7 @@ def compare(
     """
     truths: collections.deque[np.ndarray | None] = collections.deque()
 
-    def images() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def images() -> Iterator[tuple[Frame, Frame]]:
         for pair in pairs:
             before, after, truth = checks.read_pair(pair, masks)
             truths.append(truth)

@@ -51,7 +51,7 @@ def under_viewpoints(
     """By degrees of yaw. Photos can only be turned; generated scenes are drawn again by a camera that also moves."""
 
     def redrawn(camera: str) -> list[Pair]:
-        size = len(pairs[0].before())
+        size = pairs[0].before().shape[0]
         return [generated_pair(camera, seed_of(pair), size) for pair in pairs]
 
     still = redrawn("generated-still") if generated else pairs

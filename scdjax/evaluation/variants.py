@@ -4,13 +4,13 @@ import dataclasses
 import functools
 import zlib
 
-import cv2
 import numpy as np
 
 from scdjax.data.pairs import Pair
 from scdjax.geometry import camera, homography
 from scdjax.geometry.perspective import random_turn
-from scdjax.images.photos import resize_image
+from scdjax.geometry.warp import Warp
+from scdjax.images.frame import Frame
 from scdjax.synthetic.corruptions import corrupt
 
 
@@ -20,29 +20,37 @@ def _generator(*parts: object) -> np.random.Generator:
 
 def corrupted(pair: Pair, kind: str, severity: int) -> Pair:
     """Each photo gets its own draw of the corruption."""
-    return dataclasses.replace(
-        pair,
-        before=lambda: corrupt(pair.before(), kind, severity, _generator(pair.name, kind, severity, 0)),
-        after=lambda: corrupt(pair.after(), kind, severity, _generator(pair.name, kind, severity, 1)),
-    )
+
+    def frames() -> tuple[Frame, Frame]:
+        before, after = (
+            dataclasses.replace(
+                frame, pixels=corrupt(frame.pixels, kind, severity, _generator(pair.name, kind, severity, time))
+            )
+            for time, frame in enumerate(pair.frames())
+        )
+        return before, after
+
+    return dataclasses.replace(pair, frames=frames)
 
 
 def turned(pair: Pair, yaw: tuple[float, float], field_of_view: float, seed: int = 0) -> Pair:
     """The pair with its second photo turned, and its true flow. A pair without flow is taken to be aligned."""
 
     @functools.cache
-    def frame() -> tuple[tuple[int, ...], np.ndarray]:
+    def turn() -> Warp:
         shape = pair.before().shape
-        return shape, random_turn(shape, yaw, field_of_view, _generator(pair.name, seed))
+        return Warp(random_turn(shape, yaw, field_of_view, _generator(pair.name, seed)), shape, shape)
 
-    def after() -> np.ndarray:
-        shape, turn = frame()
-        return cv2.warpPerspective(resize_image(pair.after(), shape), turn, shape[1::-1])
+    def frames() -> tuple[Frame, Frame]:
+        before, after = pair.frames()
+        after = after.resized(before.shape)
+        back = Warp(np.linalg.inv(turn().homography), before.shape, before.shape, source_has_data=after.valid)
+        return before, Frame(back.apply(after.pixels) * back.valid[..., None], back.valid)
 
     def flow() -> np.ndarray:
-        shape, turn = frame()
+        shape = turn().shape
         pixels = camera.pixel_grid(shape)
-        places = homography.transform(turn, pixels + pair.flow() if pair.flow else pixels)
+        places = homography.transform(turn().homography, pixels + pair.flow() if pair.flow else pixels)
         return np.where(camera.in_frame(places, shape)[..., None], places - pixels, np.nan)
 
-    return dataclasses.replace(pair, after=after, flow=flow)
+    return dataclasses.replace(pair, frames=frames, flow=flow)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from scdjax.images.photos import resize_image, resize_labels
+from scdjax.images.resizing import resize_image, resize_labels
 from scdjax.synthetic.scenes import LARGEST, scene
 
 _SCENES = 8

@@ -9,7 +9,7 @@ import numpy as np
 from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from scdjax.images.photos import resize_image
+from scdjax.images.resizing import resize_image
 from scdjax.images.sizing import Sizing
 
 _MATCHING = Sizing("area", 448)

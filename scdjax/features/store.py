@@ -11,10 +11,10 @@ import safetensors.numpy
 from jax.typing import DTypeLike
 
 from scdjax import runtime
-from scdjax.data.checks import digest
 from scdjax.data.training_set import BudgetCache
 from scdjax.features.compiled import Compiled
 from scdjax.files import write_atomically
+from scdjax.images.digests import digest
 from scdjax.models.backbone import Backbone
 from scdjax.weights.state import tensors
 

@@ -48,12 +48,6 @@ def overlap(homography: Homography, shape: tuple[int, ...], other: tuple[int, ..
     return (columns >= first[:, None]) & (columns <= last[:, None])
 
 
-def pulled_view(picture: np.ndarray, homography: Homography, shape: tuple[int, ...]) -> np.ndarray:
-    """Which pixels of a frame of `shape` land where the other frame's map `picture` is 1."""
-    seen = overlap(homography, shape, picture.shape)
-    return seen if picture.all() else seen & (warp_image(picture, homography, shape) > 0)
-
-
 def shared_points(homography: Homography, shape: tuple[int, ...], other: tuple[int, ...]) -> Float[np.ndarray, "n 2"]:
     """Those of a 24 x 24 lattice over the frame that land in the other one."""
     lattice = np.stack(np.meshgrid(np.linspace(0, shape[1] - 1, 24), np.linspace(0, shape[0] - 1, 24)), -1).reshape(

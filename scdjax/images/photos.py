@@ -1,10 +1,9 @@
-"""Image files to uint8 RGB arrays and back."""
+"""Photo files to uint8 RGB arrays."""
 
 import io
 import os
 import warnings
 
-import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -84,26 +83,3 @@ def read_image(source: ImageLike) -> np.ndarray:
             f"{_name(source)} is all but black. If it has 12-bit values in 16 bits, stretch them to fill those."
         )
     return pixels
-
-
-def resize_image(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    height, width = shape[:2]
-    if image.shape[:2] == (height, width):
-        return image
-    shrinks = height * width < image.shape[0] * image.shape[1]
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
-
-
-def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return cv2.resize(labels, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def shrink_to(image: np.ndarray, side: int) -> np.ndarray:
-    """At most `side` pixels wide and high."""
-    factor = min(1.0, side / max(image.shape[:2]))
-    return resize_image(image, tuple(max(1, round(n * factor)) for n in image.shape[:2]))
-
-
-def encode(image: np.ndarray, suffix: str = ".png") -> bytes:
-    """OpenCV writes PNG several times faster than Pillow does."""
-    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)[1].tobytes()

@@ -1,12 +1,12 @@
 """A model as a detector of change in photos of any size."""
 
 import collections
-import dataclasses
 import logging
+import operator
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from scdjax.alignment import aligner as alignment
@@ -14,25 +14,24 @@ from scdjax.alignment.registration import Registered, register
 from scdjax.errors import UserError
 from scdjax.features.compiled import Compiled, compute_type
 from scdjax.files import PathLike
-from scdjax.images.photos import MAX_PIXELS, ImageLike, read_image
+from scdjax.geometry.window import Shape, Window
+from scdjax.images.frame import Frame
+from scdjax.images.photos import MAX_PIXELS
+from scdjax.images.reading import ImageLike, read_frames
 from scdjax.inference import tiling
 from scdjax.inference.loading import change_model
 from scdjax.inference.result import Result
-from scdjax.models.base import ChangeModel
 from scdjax.weights.model_file import Model
 
 log = logging.getLogger(__name__)
 _WAITING_PIXELS = 50_000_000  # of photos held back to fill a batch
 
 
-@dataclasses.dataclass
-class _Job:
-    before: np.ndarray
-    after: np.ndarray
+class _Job(NamedTuple):
+    frames: tuple[Frame, Frame]
     alignment: alignment.Alignment
     inputs: Registered
-    tile: tuple[int, int]
-    mosaic: tiling.Mosaic | None = None
+    mosaic: tiling.Mosaic
 
 
 class Detector:
@@ -50,13 +49,8 @@ class Detector:
         self.batch_size = batch_size or jax.local_device_count() * (1 if jax.default_backend() == "cpu" else 4)
         dtype = compute_type("auto")
 
-        def predict(network: ChangeModel, before: jax.Array, after: jax.Array) -> jax.Array:
-            probability, flow = network.predict(before, after, dtype)
-            maps = [probability[..., None]] if flow is None else [probability[..., None], flow]
-            return jnp.concatenate(maps, -1, jnp.float32)
-
         self._compiled = Compiled(model.network)
-        self._predict = self._compiled.function(predict)
+        self._predict = self._compiled.function(lambda network, *pair: network.predict(*pair, dtype))
 
     def detect(self, before: ImageLike, after: ImageLike) -> Result:
         """Takes paths, PIL images or uint8 arrays."""
@@ -69,13 +63,17 @@ class Detector:
         """Results in order, as they are ready. Tiles of several pairs share a batch."""
         waiting: list[_Job] = []
         for before, after in pairs:
-            waiting.append(self._prepare(read_image(before), read_image(after)))
-            if len(waiting) >= self.batch_size or sum(job.before.size for job in waiting) > 3 * _WAITING_PIXELS:
+            waiting.append(self._prepare(*read_frames(before, after)))
+            if (
+                len(waiting) >= self.batch_size
+                or sum(job.frames[0].pixels.size for job in waiting) > 3 * _WAITING_PIXELS
+            ):
                 yield from self._finish(waiting)
                 waiting = []
         yield from self._finish(waiting)
 
-    def _prepare(self, before: np.ndarray, after: np.ndarray) -> _Job:
+    def _prepare(self, before: Frame, after: Frame) -> _Job:
+        sizing = self.model.sizing
         height, width = before.shape[:2]
         shape = self.model.sizing.shape(height, width)
         if self.scale:
@@ -85,25 +83,28 @@ class Detector:
         found = (
             alignment.align(before, after, self._compiled.describe) if self.align else alignment.in_place(before, after)
         )
-        return _Job(before, after, found, register(before, after, found, shape), self.model.sizing.tile(shape))
+        mosaic = tiling.Mosaic(shape, sizing.tile(shape), sizing.tile_overlap)
+        return _Job((before, after), found, register(before, after, found.warp, shape, sizing), mosaic)
 
     def _finish(self, jobs: list[_Job]) -> Iterator[Result]:
-        tiles: dict[tuple[int, int], list[tuple[_Job, tuple[int, int]]]] = collections.defaultdict(list)
+        by_shape: dict[Shape, list[tuple[_Job, Window]]] = collections.defaultdict(list)
         for job in jobs:
-            tiles[job.tile] += [(job, corner) for corner in tiling.corners(job.inputs.before.shape, job.tile)]
-        for shape, places in tiles.items():
-            for start in range(0, len(places), self.batch_size):
-                batch = places[start : start + self.batch_size]
-                padded = batch + batch[-1:] * (self.batch_size - len(batch))
-                images = (
-                    np.stack([tiling.cut(job.inputs[time], corner, shape) for job, corner in padded]) for time in (0, 1)
-                )
-                for (job, corner), output in zip(batch, self._predict(*images), strict=False):
-                    job.mosaic = job.mosaic or tiling.Mosaic(job.inputs.before.shape, shape, output.shape[-1])
-                    job.mosaic.add(corner, output)
+            for tile in job.mosaic.tiles:
+                by_shape[tile.shape].append((job, tile))
+        for tiles in by_shape.values():
+            for start in range(0, len(tiles), self.batch_size):
+                self._run_batch(tiles[start : start + self.batch_size])
         for job in jobs:
-            assert job.mosaic
-            yield Result(job.before, job.after, job.alignment, self.model.threshold, job.mosaic.result())
+            yield Result(job.frames, job.alignment, self.model.threshold, job.mosaic.prediction)
+
+    def _run_batch(self, batch: list[tuple[_Job, Window]]) -> None:
+        padded = batch + batch[-1:] * (self.batch_size - len(batch))
+        predictions = self._predict(
+            np.stack([tiling.cut(job.inputs.before, tile) for job, tile in padded]),
+            np.stack([tiling.cut(job.inputs.after, tile) for job, tile in padded]),
+        )
+        for row, (job, tile) in enumerate(batch):
+            job.mosaic.add(tile, jax.tree.map(operator.itemgetter(row), predictions))
 
 
 def load_detector(

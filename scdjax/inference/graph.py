@@ -35,7 +35,8 @@ def onnx_graph(model: Model, shape: tuple[int, int] | None = None) -> bytes:
     shrink = average_pool if working[0] * working[1] < shape[0] * shape[1] else resize
 
     def predict(before: Array, after: Array) -> list[Array]:
-        probability, flow = network.predict(*(shrink(image.astype(jnp.float32), working) for image in (before, after)))
+        found = network.predict(*(shrink(image.astype(jnp.float32), working) for image in (before, after)))
+        probability, flow = found.probability, found.flow
         outputs = [resize(probability[..., None], shape)[..., 0]]
         if flow is not None:
             outputs.append(resize(flow, shape) * jnp.array([shape[1] / working[1], shape[0] / working[0]]))

@@ -7,43 +7,82 @@ import cv2
 import numpy as np
 
 from scdjax.alignment.aligner import Alignment
-from scdjax.geometry import homography
-from scdjax.geometry.camera import in_frame, pixel_grid
+from scdjax.geometry.warp import Warp
+from scdjax.geometry.window import Shape
+from scdjax.images.frame import Frame
+from scdjax.images.resizing import resize_labels, shrink_to
+from scdjax.images.writing import encode
+from scdjax.inference.pictures import overlay
+from scdjax.models.prediction import Blend, Map, Prediction
 
-_BAND = 16  # rows of flow computed at once, so that the temporaries stay in the cache
+_NOTEBOOK_SIDE = 480  # pixels of each of three pictures, which then fill a notebook's width
 
 
-@dataclasses.dataclass(frozen=True)
+def _enlarged(found: Map, shape: Shape) -> np.ndarray:
+    if found.blend is Blend.NEAREST:
+        rows, columns = (
+            ((np.arange(new) + 0.5) * old / new).astype(int)
+            for old, new in zip(found.values.shape, shape, strict=False)
+        )
+        return found.values[rows][:, columns]
+    values = cv2.resize(found.values, shape[::-1]).reshape(*shape, *found.values.shape[2:])
+    if found.blend is Blend.OFFSETS:
+        values *= np.divide(shape, found.values.shape[:2], dtype=np.float32)[::-1]
+    return values
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Result:
-    """Every map has the frame and size of `before`, and is computed when first asked for."""
+    """What `Detector.detect` returns. Every map has the first photo's frame and size, and is made when first read.
 
-    before: np.ndarray
-    after: np.ndarray
+    As the last line of a notebook's cell, it shows both photos and the change.
+
+    Example:
+        >>> result = scdjax.load().detect("before.jpg", "after.jpg")  # doctest: +SKIP
+        >>> result.before[result.mask]  # the changed pixels  # doctest: +SKIP
+    """
+
+    frames: tuple[Frame, Frame]
     alignment: Alignment
+    """What was done before the network saw the pair: `status`, and the `warp` that the aligner found."""
     threshold: float
-    _output: np.ndarray
-    """At the network's scale: the probability and, from a network that aligns, the residual flow."""
+    prediction: Prediction
+    """At the network's scale, with no batch axis."""
 
     @property
-    def warped(self) -> bool:
-        """Whether `after` had to be moved or resized to lie on `before`."""
-        return self.alignment.status == "aligned" or self._learned_flow or self.before.shape != self.after.shape
+    def shape(self) -> Shape:
+        return self.alignment.warp.shape
 
     @property
-    def _learned_flow(self) -> bool:
-        return self._output.shape[-1] > 1
+    def before(self) -> np.ndarray:
+        """Uint8 RGB."""
+        return self.frames[0].pixels
+
+    @property
+    def after(self) -> np.ndarray:
+        """Uint8 RGB, in its own frame."""
+        return self.frames[1].pixels
 
     @cached_property
+    def warp(self) -> Warp:
+        """The aligner's warp, corrected by the network's own flow if it gives one."""
+        flow = self.prediction.flow
+        return self.alignment.warp if flow is None else self.alignment.warp.refined(flow)
+
+    @property
     def valid(self) -> np.ndarray:
-        """Bool: the common view, where `after` shows the pixel too."""
-        if self._learned_flow:
-            return in_frame(self.flow + pixel_grid(self.before.shape), self.after.shape)
-        return homography.overlap(self.alignment.homography, self.before.shape, self.after.shape)
+        """Bool: the common view, which is what was compared."""
+        return self.warp.valid
+
+    @property
+    def flow(self) -> np.ndarray:
+        """Float32 (height, width, 2): the pixel offsets dx, dy at which `after` shows each pixel."""
+        return self.warp.flow
 
     @cached_property
     def probability(self) -> np.ndarray:
         """Float32, from 0 to 1, and 0 outside the common view."""
-        full = cv2.resize(np.ascontiguousarray(self._output[..., 0]).clip(0, 1), self.before.shape[1::-1])
+        full = _enlarged(Map(self.prediction.probability.clip(0, 1)), self.shape)
         full *= self.valid
         return full
 
@@ -53,29 +92,42 @@ class Result:
         return self.probability > self.threshold
 
     @cached_property
-    def flow(self) -> np.ndarray:
-        """Float32 (height, width, 2): the pixel offsets dx, dy at which `after` shows each pixel."""
-        height, width = self.before.shape[:2]
-        flow = np.zeros((height, width, 2), np.float32)
-        if self._learned_flow:
-            scale = np.array([width / self._output.shape[1], height / self._output.shape[0]], np.float32)
-            flow = cv2.resize(self._output[..., 1:] * scale, (width, height))
-        grid = pixel_grid((_BAND, width))
-        for top in range(0, height if self.warped else 0, _BAND):
-            band = flow[top : top + _BAND]
-            places = grid[: len(band)]
-            np.subtract(homography.transform(self.alignment.homography, places + band), places, out=band)
-            grid[..., 1] += _BAND
-        return flow
+    def maps(self) -> dict[str, np.ndarray]:
+        """Whatever else the network predicts, by name."""
+        others = [name for name in self.prediction if name not in ("probability", "flow")]
+        return {name: _enlarged(self.prediction[name], self.shape) for name in others}
 
     @cached_property
     def aligned(self) -> np.ndarray:
         """`after` in the frame of `before`, and black outside the common view."""
-        if not self.warped:
-            return self.after
-        if self._learned_flow:
-            places = self.flow + pixel_grid(self.before.shape)
-            image = cv2.remap(self.after, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        else:
-            image = homography.warp_image(self.after, self.alignment.homography, self.before.shape)
-        return cv2.bitwise_and(image, image, mask=self.valid.view(np.uint8))
+        image = self.warp.apply(self.after)
+        return image if self.valid.all() else cv2.bitwise_and(image, image, mask=self.valid.view(np.uint8))
+
+    @cached_property
+    def compared(self) -> float:
+        """The share of the first photo that lies in the common view."""
+        return int(np.count_nonzero(self.valid)) / self.valid.size
+
+    @cached_property
+    def changed(self) -> float:
+        """The share of the common view that is marked."""
+        return int(np.count_nonzero(self.mask)) / max(int(np.count_nonzero(self.valid)), 1)
+
+    def pictures(self, side: int, truth: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """Before, after and the overlay by their captions, at most `side` pixels wide and high."""
+        before, after = shrink_to(self.before, side), shrink_to(self.aligned, side)
+        mask, valid = (resize_labels(x.view(np.uint8), before.shape) > 0 for x in (self.mask, self.valid))
+        marked = overlay(before, mask, valid, None if truth is None else resize_labels(truth, before.shape))
+        return {"before": before, "after" if self.warp.is_identity else "after, aligned": after, "overlay": marked}
+
+    def __repr__(self) -> str:
+        height, width = self.shape
+        return (
+            f"Result({width}x{height}, {self.changed:.1%} changed, {self.compared:.0%} compared, "
+            f"{self.alignment.status})"
+        )
+
+    def _repr_png_(self) -> bytes:
+        panorama = self.shape[1] > 2 * self.shape[0]
+        pictures = list(self.pictures(_NOTEBOOK_SIDE * (2 if panorama else 1)).values())
+        return encode(np.vstack(pictures) if panorama else np.hstack(pictures))

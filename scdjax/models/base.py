@@ -8,6 +8,8 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from scdjax.models.prediction import Prediction
+
 
 class Normalization(NamedTuple):
     """What a network subtracts from RGB values of 0 to 255, and what it then divides by."""
@@ -32,13 +34,6 @@ class Encoder(nnx.Module):
 
     def __call__(self, x: Float[Array, "n h w 3"]) -> list[Array]:
         raise NotImplementedError
-
-
-class Prediction(NamedTuple):
-    """In the frame of `before`. A network that aligns also gives the pixel offsets at which `after` shows it."""
-
-    probability: Float[Array, "n h w"]
-    flow: Float[Array, "n h w 2"] | None = None
 
 
 class ChangeModel(nnx.Module):

@@ -6,8 +6,9 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from scdjax.models.backbone import Backbone
-from scdjax.models.base import ChangeModel, Prediction
+from scdjax.models.base import ChangeModel
 from scdjax.models.layers import Rng
+from scdjax.models.prediction import Prediction
 from scdjax.ops.correlation import local_distances
 from scdjax.ops.resize import average_pool, blur, resize, space_to_depth
 

@@ -7,9 +7,10 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from scdjax.models.backbone import Backbone
-from scdjax.models.base import IMAGENET, ChangeModel, Prediction
+from scdjax.models.base import IMAGENET, ChangeModel
 from scdjax.models.change_vectors import feature_distance, structure
 from scdjax.models.layers import Conv, Linear, Rng
+from scdjax.models.prediction import Prediction
 from scdjax.ops.correlation import local_distances, wide_distances
 from scdjax.ops.norm import standardize
 from scdjax.ops.resize import depth_to_space, resize, space_to_depth

@@ -9,8 +9,9 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from scdjax.models.base import IMAGENET, ChangeModel, Prediction
+from scdjax.models.base import IMAGENET, ChangeModel
 from scdjax.models.layers import Conv, Rng
+from scdjax.models.prediction import Prediction
 from scdjax.models.pspnet import PSPNet
 from scdjax.models.warp_net import TOP, Decoder, WarpNet
 from scdjax.ops.correlation import local_distances

@@ -7,8 +7,9 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from scdjax.errors import UserError
-from scdjax.models.base import CENTRED, ChangeModel, Prediction
+from scdjax.models.base import CENTRED, ChangeModel
 from scdjax.models.layers import BatchNorm, Block, Conv, Rng, normal
+from scdjax.models.prediction import Prediction
 from scdjax.models.resnet import ResNet
 from scdjax.ops.attention import local_attention
 from scdjax.ops.norm import widened

@@ -13,7 +13,8 @@ from scdjax.data import checks, folders
 from scdjax.data.layouts import Files
 from scdjax.errors import UserError
 from scdjax.evaluation.comparing import scores_of
-from scdjax.inference import pictures
+from scdjax.images.frame import Frame
+from scdjax.inference import outputs
 from scdjax.inference.detector import Detector
 from scdjax.reports import rows as report_rows
 from scdjax.reports.rows import Row
@@ -31,7 +32,7 @@ def _check_outputs(jobs: list[Job], output: Path) -> None:
     for files, folder in jobs:
         if folder.is_file() or (folder != output and files.name.lower() in report_rows.REPORT_FILES):
             raise UserError(f"The results cannot go into {folder}, which is the name of a file. Rename one of them.")
-        for name in pictures.ALWAYS + pictures.WHEN_WARPED:
+        for name in outputs.ALWAYS + outputs.WHEN_WARPED:
             if (folder / name).resolve() in inputs:
                 raise UserError(f"Writing to {output} would overwrite the input {folder / name}. Name another folder.")
     report_rows.check_report_folder(output)
@@ -63,7 +64,7 @@ def detect_files(detector: Detector, jobs: list[Job], output: Path, mask_polarit
     rows: list[Row] = []
     started: collections.deque[tuple[Job, np.ndarray | None]] = collections.deque()
 
-    def readable() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def readable() -> Iterator[tuple[Frame, Frame]]:
         for job in tqdm(jobs, "Comparing", leave=False, disable=len(jobs) == 1 or None):
             try:
                 before, after, truth = checks.read_pair(job.files.pair(mask_polarity), masks=True)
@@ -78,7 +79,7 @@ def detect_files(detector: Detector, jobs: list[Job], output: Path, mask_polarit
 
     for result in detector.detect_many(readable()):
         job, truth = started.popleft()
-        pictures.write_result(result, job.folder)
+        outputs.write_result(result, job.folder)
         row = report_rows.describe(job.files.name, result, truth, result.valid)
         report_rows.illustrate(row, result, truth, output if len(jobs) > 100 else None, len(rows))
         rows.append(row)

@@ -10,7 +10,7 @@ import numpy as np
 from scdjax.errors import UserError, listing
 from scdjax.evaluation.scores import Counts, count
 from scdjax.files import write_atomically
-from scdjax.images.photos import encode, resize_labels, shrink_to
+from scdjax.images.writing import encode
 from scdjax.inference import pictures
 from scdjax.inference.result import Result
 from scdjax.reports.pages import Table, data_uri, write_csv, write_page
@@ -44,10 +44,7 @@ def describe(name: str, result: Result, truth: np.ndarray | None, scored: np.nda
 def illustrate(row: Row, result: Result, truth: np.ndarray | None, folder: Path | None = None, number: int = 0) -> None:
     """Gives the row its pictures: inside the page or, so that a page of thousands stays light, as files in `folder`."""
     side = 1024 if row.shape[1] > 2.5 * row.shape[0] else 640
-    before, after = shrink_to(result.before, side), shrink_to(result.aligned, side)
-    mask, valid = (resize_labels(x.view(np.uint8), before.shape) > 0 for x in (result.mask, result.valid))
-    marked = pictures.overlay(before, mask, valid, None if truth is None else resize_labels(truth, before.shape))
-    shown = {"before": before, "after, aligned" if result.warped else "after": after, "overlay": marked}
+    shown = result.pictures(side, truth)
     for place, (caption, image) in enumerate(shown.items()):
         content = encode(image, ".jpg")
         row.pictures[caption] = f"{THUMBNAILS}/{number}-{place}.jpg" if folder else data_uri(content, "jpeg")

@@ -16,7 +16,7 @@ from scdjax.data.pipeline import Example
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
 from scdjax.geometry.random_warps import random_warp
-from scdjax.images.photos import resize_labels
+from scdjax.images.resizing import resize_labels
 from scdjax.losses.sacd import grid_error
 from scdjax.losses.supervised import weighted_mean
 from scdjax.models.warp_net import WarpNet
@@ -34,7 +34,7 @@ class _WithFlow:
     def __init__(self, pairs: TrainingSet) -> None:
         self._pairs, self._grids = pairs, []
         for pair in pairs.pairs:
-            if pair.flow is None or pairs.sizing.view != "resize":
+            if pair.flow is None or pairs.sizing.mode != "resize":
                 raise UserError(
                     "augment.true_flow needs data.view=resize and pairs with flow, as generated scenes are."
                 )

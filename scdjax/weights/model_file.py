@@ -46,7 +46,7 @@ def save(model: Model, path: files.PathLike) -> None:
     header = {
         "format_version": FORMAT_VERSION,
         "architecture": dict(model.architecture),
-        "preprocessing": dataclasses.asdict(model.sizing),
+        "preprocessing": {"view": model.sizing.mode, "size": model.sizing.size},
         "threshold": model.threshold,
         "fold": model.fold,
     }
@@ -100,5 +100,5 @@ def load(path: files.PathLike) -> Model:
     arrays, network = read_tensors(file), build(header["architecture"])
     carried = {name.removeprefix(_CARRIED): arrays.pop(name) for name in list(arrays) if name.startswith(_CARRIED)}
     assign(network, arrays, file)
-    sizing = Sizing(**header["preprocessing"])
+    sizing = Sizing(header["preprocessing"]["view"], header["preprocessing"]["size"])
     return Model(network, header["architecture"], sizing, header["threshold"], header["fold"], carried)

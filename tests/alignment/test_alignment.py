@@ -9,14 +9,15 @@ from scdjax.alignment import aligner as alignment
 from scdjax.alignment import matching
 from scdjax.geometry import camera, homography
 from scdjax.geometry.perspective import random_turn
-from scdjax.images.margins import without_margin
+from scdjax.geometry.warp import Warp
+from scdjax.images.margins import picture_within_margin
 from scdjax.images.photos import read_image
 from scdjax.synthetic.scenes import CAMERAS, Motion, scene
 
 
 def error(found, flow):
     pixels = camera.pixel_grid(flow.shape)
-    return np.nanmean(np.linalg.norm(homography.transform(found.homography, pixels) - pixels - flow, axis=-1))
+    return np.nanmean(np.linalg.norm(homography.transform(found.warp.homography, pixels) - pixels - flow, axis=-1))
 
 
 @given(st.integers(0, 999))
@@ -38,7 +39,12 @@ def test_a_turned_camera_is_undone_and_an_aligned_pair_left_alone(untrained):
     turned, still = scene(2, 256, Motion((20, 30), 5, 0)), scene(2, 256, CAMERAS["generated-still"])
     assert error(untrained.detect(*turned[:2]).alignment, turned.flow) < 1
     result = untrained.detect(*still[:2])
-    assert result.alignment.status == "in_place" and not result.warped and not result.flow.any() and result.valid.all()
+    assert (
+        result.alignment.status == "in_place"
+        and result.warp.is_identity
+        and not result.flow.any()
+        and result.valid.all()
+    )
 
 
 def test_the_black_margin_of_a_turned_photo_is_no_change_but_a_black_object_is(untrained):
@@ -48,7 +54,7 @@ def test_the_black_margin_of_a_turned_photo_is_no_change_but_a_black_object_is(u
     assert result.alignment.status == "aligned" and result.mask.mean() < 0.005
     painted = image.copy()
     painted[:90, :90] = 0
-    assert without_margin(painted)[1].all() and 0.4 < without_margin(turned)[1].mean() < 0.6
+    assert picture_within_margin(painted) is None and 0.4 < picture_within_margin(turned).mean() < 0.6
 
 
 def test_deep_features_align_where_sift_finds_nothing(untrained, monkeypatch):
@@ -72,11 +78,14 @@ def test_oxford_is_aligned_and_next_to_nothing_is_flagged(untrained, name):
         result, truth = untrained.detect(before, after), np.loadtxt(folder / f"H1to{index}p")
         found, truth = (
             homography.resized(h, (before.shape, after.shape), (small, small))
-            for h in (result.alignment.homography, truth / truth[2, 2])
+            for h in (result.warp.homography, truth / truth[2, 2])
         )
         places = homography.transform(truth, camera.pixel_grid(small))
         flow = np.where(camera.in_frame(places, small)[..., None], places - camera.pixel_grid(small), np.nan)
-        epe, flagged = error(alignment.Alignment(found, "aligned"), flow), result.mask.sum() / result.valid.sum()
+        epe, flagged = (
+            error(alignment.Alignment(Warp(found, small, small), "aligned"), flow),
+            result.mask.sum() / result.valid.sum(),
+        )
         print(f"{name} 1-{index}: {epe:.2f} px, {flagged:.2%} flagged")
         assert epe <= 2
         assert flagged <= 0.01 or not (name == "leuven" or (name == "wall" and index <= 4))

@@ -23,9 +23,9 @@ def assert_first_is_read(root):
     pair = open_pairs(root)[0]
     np.testing.assert_array_equal(pair.mask(), FIRST.mask)
     assert (
-        np.abs(pair.before().astype(int) - FIRST.before).mean()
+        np.abs(pair.before().pixels.astype(int) - FIRST.before).mean()
         < 6
-        > np.abs(pair.after().astype(int) - FIRST.after).mean()
+        > np.abs(pair.after().pixels.astype(int) - FIRST.after).mean()
     )
 
 

@@ -17,25 +17,29 @@ from scdjax.images.photos import read_image
 from scdjax.images.sizing import Sizing
 from scdjax.inference import tiling
 from scdjax.inference.detector import Detector
+from scdjax.models.prediction import Blend, Map, Prediction
 from scdjax.synthetic.scenes import CAMERAS, Motion, scene
 from scdjax.weights.model_file import Model
 
 
 @given(st.integers(1, 150), st.integers(1, 150))
 def test_tiles_blend_back_into_the_image(height, width):
-    image, tile = np.random.default_rng(0).random((height, width, 2), np.float32), (32, 64)
-    mosaic = tiling.Mosaic(image.shape, tile, 2)
-    for corner in tiling.corners(image.shape, tile):
-        mosaic.add(corner, tiling.cut(image, corner, tile))
-    np.testing.assert_allclose(mosaic.result(), image, atol=1e-5)
+    image = np.random.default_rng(0).random((height, width, 2), np.float32)
+    mosaic = tiling.Mosaic((height, width), (32, 64), 0.25)
+    for tile in mosaic.tiles:
+        part = tiling.cut(image, tile)
+        mosaic.add(tile, Prediction(part[..., 0], part, kind=Map((9 * part[..., 1]).astype(int), Blend.NEAREST)))
+    np.testing.assert_allclose(mosaic.prediction.flow, image, atol=1e-5)
+    np.testing.assert_array_equal(mosaic.prediction["kind"].values, (9 * image[..., 1]).astype(int))
 
 
-def test_tiles_that_disagree_leave_no_seam():
-    shape, tile = (64, 400), (64, 64)
-    mosaic = tiling.Mosaic(shape, tile, 1)
-    for index, corner in enumerate(tiling.corners(shape, tile)):
-        mosaic.add(corner, np.full((*tile, 1), index % 2, np.float32))
-    assert np.abs(np.diff(mosaic.result(), axis=1)).max() < 0.11
+def test_tiles_that_disagree_leave_no_seam_and_no_mixed_class():
+    mosaic = tiling.Mosaic((64, 400), (64, 64), 0.25)
+    for index, tile in enumerate(mosaic.tiles):
+        values = np.full(tile.shape, index % 2)
+        mosaic.add(tile, Prediction(values, kind=Map(3 + 4 * values, Blend.NEAREST)))
+    assert np.abs(np.diff(mosaic.prediction.probability, axis=1)).max() < 0.11
+    assert set(np.unique(mosaic.prediction["kind"].values)) == {3, 7}
 
 
 def test_pairs_of_any_size_share_batches_and_one_compilation(caplog):

@@ -49,7 +49,9 @@ with tempfile.TemporaryDirectory() as scratch:
         "settings": settings,
         "losses": [row["loss"] for row in read_metrics(longer)],
         "probability": probability[::8, ::8].ravel().tolist(),
-        "pairs": [[p.name, p.group, *(int(part().sum()) for part in (p.before, p.after, p.mask))] for p in pairs],
+        "pairs": [
+            [p.name, p.group, *(int(np.sum(np.asarray(part()))) for part in (p.before, p.after, p.mask))] for p in pairs
+        ],
     }
     for name in ("prepared", "run", "model"):
         shutil.make_archive(str(target / name), "xztar", folder, name)

@@ -26,9 +26,9 @@ def stored(request, tmp_path):
 
 def test_a_prepared_set_and_a_model_give_what_they_gave(stored, tmp_path):
     pairs = open_pairs(tmp_path / "prepared")
-    assert [[p.name, p.group, *(part().sum() for part in (p.before, p.after, p.mask))] for p in pairs] == stored[
-        "pairs"
-    ]
+    assert [
+        [p.name, p.group, *(np.sum(np.asarray(part())) for part in (p.before, p.after, p.mask))] for p in pairs
+    ] == stored["pairs"]
     result = scdjax.load(tmp_path / "model", align=False).detect(pairs[0].before(), pairs[0].after())
     np.testing.assert_allclose(result.probability[::8, ::8].ravel(), stored["probability"], rtol=1e-3, atol=1e-6)
 

@@ -173,4 +173,4 @@ def test_views_keep_their_split_and_need_a_common_view(tmp_path):
     assert 20 <= np.degrees(np.arctan(abs(flow[height // 2, width // 2, 0]) / (width / 2))) <= 31
     seen = np.isfinite(flow[..., 0])
     x, y = np.round(flow + camera.pixel_grid(flow.shape))[seen].astype(int).T
-    assert np.abs(pair.after()[y, x].astype(int) - pair.before()[seen]).mean() < 6
+    assert np.abs(pair.after().pixels[y, x].astype(int) - pair.before().pixels[seen]).mean() < 6
