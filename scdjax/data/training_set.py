@@ -14,7 +14,8 @@ from scdjax.alignment.registration import register
 from scdjax.data import checks
 from scdjax.data.checks import Decoded
 from scdjax.data.generated import is_generated
-from scdjax.data.pairs import Pair, label_subset, members, select
+from scdjax.data.labels import label_subset
+from scdjax.data.pairs import Pair, members, select
 from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
 from scdjax.images.masks import IGNORE

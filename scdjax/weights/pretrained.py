@@ -9,7 +9,7 @@ from scdjax.errors import UserError
 from scdjax.models.backbone import Backbone
 from scdjax.models.base import IMAGENET, Encoder, Normalization
 from scdjax.models.projector import ProjectedEncoder
-from scdjax.weights import foreign, model_file
+from scdjax.weights import downloads, model_file
 from scdjax.weights.importing import open_model
 from scdjax.weights.state import Tensors, assign, tensors, variables
 
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def source_model(init: str, encoder: str | None = None) -> model_file.Model:
     """The model that `init` names, which must have the `encoder` if one is asked for."""
-    model = open_model(foreign.download(encoder) if init == "imagenet" and encoder else model_file.locate(init))
+    model = open_model(downloads.download(encoder) if init == "imagenet" and encoder else model_file.locate(init))
     if encoder and model.architecture.get("encoder", encoder) != encoder:
         found = model.architecture["encoder"]
         raise UserError(f"{init} holds a {found}, but model.encoder is {encoder}. Set model.encoder={found}.")

@@ -15,7 +15,7 @@ from scdjax.features.compiled import Compiled
 from scdjax.models.base import CENTRED, IMAGENET
 from scdjax.synthetic.scenes import scene
 from scdjax.tasks.registry import make_task
-from scdjax.weights import foreign, model_file
+from scdjax.weights import downloads, model_file
 from scdjax.weights.state import variables
 
 
@@ -37,7 +37,7 @@ def test_import_then_export_returns_the_same_tensors(name, tmp_path):
 
 
 def test_missing_and_unexpected_keys_are_named(tmp_path, capsys):
-    state = load_file(foreign.download("resnet18"))
+    state = load_file(downloads.download("resnet18"))
     state["layer9.weight"] = state.pop("layer2.0.bn1.bias")
     save_file(state, tmp_path / "odd.safetensors")
     assert run("import", tmp_path / "odd.safetensors", "-o", tmp_path / "model.safetensors") == 1
@@ -54,7 +54,7 @@ def test_a_trained_tanet_has_the_authors_keys_and_is_not_overwritten(finetuned, 
 
 def test_pth_files_go_both_ways_and_run_no_code(tmp_path, capsys):
     torch = pytest.importorskip("torch")
-    state = load_file(foreign.download("resnet18"))
+    state = load_file(downloads.download("resnet18"))
     wrapped = {"state_dict": {key: torch.from_numpy(value) for key, value in state.items()}, "best": np.float64(0.5)}
     torch.save(wrapped, tmp_path / "theirs.pth")
     assert run("import", tmp_path / "theirs.pth", "-o", tmp_path / "model.safetensors") == 0

@@ -15,7 +15,7 @@ from scdjax.models.backbone import Backbone
 from scdjax.synthetic.scenes import CAMERAS, scene
 from scdjax.tasks.registry import make_task
 from scdjax.training.loop import train
-from scdjax.weights import foreign
+from scdjax.weights import downloads
 from scdjax.weights.pretrained import source_model
 
 UNSEEN = [scene(seed, 64, CAMERAS["generated-still"]) for seed in range(50, 60)]
@@ -33,7 +33,7 @@ def test_dinov2_matches_transformers_at_a_ragged_size():
         theirs = transformers.Dinov2Model.from_pretrained("facebook/dinov2-small")(
             torch.from_numpy(x).permute(0, 3, 1, 2)
         )
-    network = source_model(str(foreign.download("dinov2_small").parent)).network
+    network = source_model(str(downloads.download("dinov2_small").parent)).network
     assert_close(Compiled(network).function(lambda n, x: n.tokens(x)[-1])(x), theirs.last_hidden_state.numpy())
 
 
