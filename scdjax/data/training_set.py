@@ -9,8 +9,9 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from ml_collections import ConfigDict
 
-from scdjax.alignment.aligner import Alignment, Describe, align, in_place
+from scdjax.alignment.aligner import Aligner, Alignment, in_place
 from scdjax.alignment.registration import register
+from scdjax.alignment.working_pair import Features
 from scdjax.data import checks
 from scdjax.data.checks import Decoded
 from scdjax.data.generated import is_generated
@@ -67,7 +68,7 @@ class TrainingSet:
         *,
         masks: bool,
         singles: bool = False,
-        describe: Describe | None = None,
+        describe: Features | None = None,
         cache_share: float = 1.0,
     ) -> None:
         everything = open_pairs(
@@ -130,7 +131,7 @@ class TrainingSet:
     def _resized(self, pair: Pair, decoded: Decoded) -> Resized:
         before, after, mask = decoded
         if pair not in self._alignments:
-            self._alignments[pair] = align(before, after, self._describe) if self._describe else in_place(before, after)
+            self._alignments[pair] = (Aligner(features=self._describe) if self._describe else in_place)(before, after)
         shape = self.sizing.shape(*before.shape[:2])
         first, second, seen = register(before, after, self._alignments[pair].warp, shape, self.sizing)
         mask = None if mask is None else resize_labels(mask, shape)

@@ -48,9 +48,19 @@ def overlap(homography: Homography, shape: tuple[int, ...], other: tuple[int, ..
     return (columns >= first[:, None]) & (columns <= last[:, None])
 
 
-def shared_points(homography: Homography, shape: tuple[int, ...], other: tuple[int, ...]) -> Float[np.ndarray, "n 2"]:
-    """Those of a 24 x 24 lattice over the frame that land in the other one."""
-    lattice = np.stack(np.meshgrid(np.linspace(0, shape[1] - 1, 24), np.linspace(0, shape[0] - 1, 24)), -1).reshape(
-        -1, 2
-    )
+def jacobian(homography: Homography, point: Float[np.ndarray, "2"]) -> Float[np.ndarray, "2 2"]:
+    """The linear map that the homography is around a point: its columns are the images of one pixel's steps."""
+    return (transform(homography, point + np.eye(2)) - transform(homography, point)).T
+
+
+def shared_points(
+    homography: Homography, shape: tuple[int, ...], other: tuple[int, ...], side: int = 24
+) -> Float[np.ndarray, "n 2"]:
+    """Those of a lattice of `side` x `side` points over the frame that land in the other one."""
+    lattice = _lattice(shape, side)
     return lattice[in_frame(transform(homography, lattice), other)]
+
+
+def _lattice(shape: tuple[int, ...], side: int) -> Float[np.ndarray, "n 2"]:
+    columns, rows = np.linspace(0, shape[1] - 1, side), np.linspace(0, shape[0] - 1, side)
+    return np.stack(np.meshgrid(columns, rows), -1).reshape(-1, 2)

@@ -80,9 +80,10 @@ class Detector:
             shape = max(1, round(height * self.scale)), max(1, round(width * self.scale))
         if shape[0] * shape[1] > MAX_PIXELS:
             raise UserError(f"At this scale the image is over {MAX_PIXELS // 10**6} megapixels. Lower the scale.")
-        found = (
-            alignment.align(before, after, self._compiled.describe) if self.align else alignment.in_place(before, after)
+        found = (alignment.Aligner(features=self._compiled.describe) if self.align else alignment.in_place)(
+            before, after
         )
+        found = found._replace(warp=found.warp.with_data(before.valid, after.valid))
         mosaic = tiling.Mosaic(shape, sizing.tile(shape), sizing.tile_overlap)
         return _Job((before, after), found, register(before, after, found.warp, shape, sizing), mosaic)
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from support import SHARED
 
 from scdjax.alignment import aligner as alignment
-from scdjax.alignment import matching
+from scdjax.alignment import fitting, matching
+from scdjax.alignment.settings import DEFAULTS
 from scdjax.geometry import camera, homography
 from scdjax.geometry.perspective import random_turn
 from scdjax.geometry.warp import Warp
@@ -31,8 +32,8 @@ def test_a_turn_is_found_among_four_times_as_many_wrong_matches():
     rng, shape = np.random.default_rng(0), (300, 400)
     turn, points = random_turn(shape, (15, 25), 75, rng), rng.uniform(0, 300, (2, 100, 2))
     points[1, :20] = homography.transform(turn, points[0, :20])
-    found = matching.fit_turn(points.swapaxes(0, 1), 3, (shape, shape))
-    assert matching.errors(found.homography, points.swapaxes(0, 1)[:20]).max() < 1
+    found = fitting.fit_turn(points.swapaxes(0, 1), 3, (shape, shape), DEFAULTS)
+    assert matching.reprojection_errors(found.homography, points.swapaxes(0, 1)[:20]).max() < 1
 
 
 def test_a_turned_camera_is_undone_and_an_aligned_pair_left_alone(untrained):
@@ -59,7 +60,7 @@ def test_the_black_margin_of_a_turned_photo_is_no_change_but_a_black_object_is(u
 
 def test_deep_features_align_where_sift_finds_nothing(untrained, monkeypatch):
     turned, sift = scene(5, 256, Motion((15, 20), 5, 0)), matching.sift
-    monkeypatch.setattr(matching, "sift", lambda image, **_: sift(0 * image))
+    monkeypatch.setattr(matching, "sift", lambda image, *_, **__: sift(0 * image))
     assert error(untrained.detect(*turned[:2]).alignment, turned.flow) < 5
 
 
