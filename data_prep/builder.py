@@ -53,12 +53,14 @@ def prepare(source: Path, target: Path, *, mask_polarity: str = "auto", fold: in
     groups: dict[str, list[Files]] = collections.defaultdict(list)
     rows = []
     for files in found:
-        rows.append((files.name, files.group, len(groups[files.group]), bool(files.mask), bool(files.flow)))
-        groups[files.group].append(files)
+        rows.append(
+            (files.name, files.pair().group, len(groups[files.pair().group]), bool(files.mask), bool(files.flow))
+        )
+        groups[files.pair().group].append(files)
     manifest = {
         "format_version": prepared.FORMAT_VERSION,
         "marks": found[0].mask_polarity if mask_polarity == "auto" else mask_polarity,
-        "fold": fold if f"set{fold}" in found[0].before.relative_to(source).parts else None,
+        "fold": found[0].only_in_fold,
         "pairs": rows,
     }
     with new_folder(target) as folder:

@@ -39,22 +39,12 @@ def _check_outputs(jobs: list[Job], output: Path) -> None:
 
 
 def find_jobs(before: Path, after: Path, labels: Path | None, output: Path) -> list[Job]:
-    paths = [path for path in (before, after, labels) if path]
-    if absent := [path for path in paths if not path.exists()]:
+    if absent := [path for path in (before, after, labels) if path and not path.exists()]:
         raise UserError(f"{absent[0]} does not exist.")
-    if len({path.is_dir() for path in paths}) > 1:
-        raise UserError(f"Give all files or all folders, not a mix: {', '.join(map(str, paths))}.")
-    jobs = [Job(Files(before.stem, "test", before, after, labels, "white"), output)]
-    if before.is_dir():
-        pairs = folders.match(folders.by_stem(before.iterdir()), folders.by_stem(after.iterdir()))
-        masks = folders.by_stem(labels.iterdir()) if labels else {}
-        jobs = [
-            Job(Files(stem, "test", *pair, masks.get(stem), "white"), output / stem) for stem, pair in pairs.items()
-        ]
-        if not jobs:
-            raise UserError(f"{before} and {after} hold no images.")
-        if labels and not masks.keys() & pairs.keys():
-            raise UserError(f"No mask in {labels} has the name of a pair.")
+    if before.is_dir() or after.is_dir():
+        jobs = [Job(files, output / files.name) for files in folders.pairs_in_folders(before, after, labels)]
+    else:
+        jobs = [Job(folders.pair_of_files(before, after, labels), output)]
     _check_outputs(jobs, output)
     return jobs
 

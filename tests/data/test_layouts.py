@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support import save, write_pairs
 
+from scdjax.data.folders import pair_of_files, pairs_in_folders
+from scdjax.data.layouts import LAYOUTS, Files, find_files, register_layout
 from scdjax.data.pairs import select
 from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
@@ -95,3 +97,194 @@ def test_stray_files_are_named(tmp_path, extra, message):
     with pytest.raises(UserError, match=message) as error:
         open_pairs(tmp_path)
     assert extra in str(error.value)
+
+
+def touch(root, *paths):
+    """Finding pairs opens no image, so empty files will do."""
+    for path in paths:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).touch()
+    return root
+
+
+def tree(root, folders, stems):
+    return touch(root, *(f"{folder}/{stem}.png" for folder in folders.split() for stem in stems.split()))
+
+
+def groups(root, **options):
+    return {pair.name: pair.group for pair in open_pairs(root, **options)}
+
+
+def paths(root, found=None):
+    return {
+        files.name: " ".join(
+            path.relative_to(root).as_posix() for path in (files.before, files.after, files.mask, files.scored) if path
+        )
+        for files in found or find_files(root)
+    }
+
+
+def test_a_plug_in_is_asked_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(LAYOUTS, "_parts", {name: LAYOUTS[name] for name in LAYOUTS})
+
+    @register_layout("backwards")
+    def backwards(root):
+        if (root / "backwards.txt").exists():
+            yield Files("00000002", before=str(root / "t1/a.png"), after=root / "t0/a.png")
+
+    tree(tmp_path, "t0 t1", "a")
+    assert paths(tmp_path) == {"a": "t0/a.png t1/a.png"}
+    touch(tmp_path, "backwards.txt")
+    assert paths(tmp_path) == {"00000002": "t1/a.png t0/a.png"}
+    assert groups(tmp_path) == {"00000002": "fold1"}
+    with pytest.raises(UserError, match="split='dev'"):
+        Files("a", tmp_path, tmp_path, split="dev")
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("x", "pre/x.jpg post/x.jpg gt/x.png"),
+        ("x", "T1/x.jpg T2/x.jpg masks/x.png"),
+        ("x", "im1/x.jpg im2/x.jpg GT/x.png valid/x.png"),
+        ("x", "Time_1/x.jpg Time_2/x.jpg Ground-Truth/x.png scored/X.png"),
+        ("IMG_1", "before/IMG_1.JPG after/img_1.jpg mask/Img_1.png"),
+        ("x", "before/x.jpg after/x.jpg mask/x_mask.png"),
+        ("x_pre", "A/x_pre.jpg B/x_post.jpg label/x.png"),
+        ("site1/p", "before/site1/p.jpg after/Site1/p.jpg mask/site1/p.png"),
+        ("site1/p", "site1/before/p.jpg site1/after/p.jpg site1/mask/p.png"),
+        ("x", "x_before.jpg x_after.jpg x_mask.png x_valid.png"),
+        ("x_1", "x_1-T1.jpg X_1-t2.jpg masks/x_1.png"),
+        ("x", "images/x_A.jpg images/x_B.jpg labels/x.png"),
+        ("7", "before_7.jpg after_7.jpg mask_7.png"),
+        ("x", "x/before.jpg x/after.jpg x/mask.png"),
+        ("train/x", "A/train/x.jpg B/train/x.jpg label/train/x.png"),
+        ("val/x", "valid/A/x.jpg valid/B/x.jpg valid/label/x.png valid/valid/x.png"),
+        ("test/x", "Testing/x_pre.jpg Testing/x_post.jpg Testing/x_gt.png"),
+    ],
+)
+def test_ways_to_name_a_pair(tmp_path, caplog, name, files):
+    assert paths(touch(tmp_path, *files.split())) == {name: files}
+    assert not caplog.text
+
+
+def test_exact_names_come_before_loose_ones(tmp_path):
+    tree(tmp_path, "t0 t1 t2", "x x_mask")
+    assert paths(tmp_path) == {"x": "t0/x.png t1/x.png", "x_mask": "t0/x_mask.png t1/x_mask.png"}
+
+
+def test_sites_may_be_called_a_and_b(tmp_path):
+    tree(tmp_path, "A/pre A/post B/pre B/post", "x")
+    assert paths(tmp_path) == {"A/x": "A/pre/x.png A/post/x.png", "B/x": "B/pre/x.png B/post/x.png"}
+
+
+def test_files_that_are_passed_over_are_counted_and_named(tmp_path, caplog):
+    tree(tmp_path, "before after before/thumbs", "a b")
+    touch(tmp_path, "before/c.cr2", "after/.hidden", "after/Thumbs.db", "__MACOSX/a.png", "after/@eaDir/a.png")
+    touch(tmp_path, "before/a.png.aux.xml", "before/a.png.ovr", "before/a.tfw")
+    (tmp_path / "after/loop").symlink_to(tmp_path / "after")
+    assert list(groups(tmp_path)) == ["a", "b"]
+    assert caplog.messages == [
+        f"Passed over 3 files that are in no pair: {tmp_path}/before/c.cr2, {tmp_path}/before/thumbs/ (2 files)"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [
+        ("fold1 fold2 fold3 fold4 fold5", "fold1 fold2 fold3 fold4 fold0"),
+        ("Fold_01 Fold_02 Fold_10", "fold1 fold2 fold0"),
+        ("Training validation testing", "train val test"),
+        ("train_set val valid", "train val val"),
+    ],
+)
+@pytest.mark.parametrize("form", ["{split}/{time}/x.png", "{time}/{split}/x.png"])
+def test_every_split_folder_is_read(tmp_path, folders, expected, form):
+    touch(tmp_path, *(form.format(split=split, time=time) for split in folders.split() for time in "AB"))
+    assert list(groups(tmp_path).values()) == expected.split()
+
+
+def test_a_copy_for_each_fold_may_count_from_one(tmp_path):
+    for number in (1, 5):
+        tree(tmp_path / f"fold{number}", "train/A train/B test/A test/B", f"x{number}")
+    assert groups(tmp_path) == {"train/x5": "train", "test/x5": "test"}
+    with pytest.raises(UserError, match="none for fold 2"):
+        groups(tmp_path, fold=2)
+
+
+@pytest.mark.parametrize(
+    ("lists", "expected", "passed_over"),
+    [
+        ({"training": "a", "valid": "B.PNG", "Test": "A/s/c.png"}, {"a": "train", "b": "val", "s/c": "test"}, None),
+        ({"test": "b"}, {"a": "train", "s/c": "train", "b": "test"}, None),
+        ({"train": "a", "test": "s/c"}, {"a": "train", "s/c": "test"}, "A/b.png"),
+        ({"demo": "a"}, {"a": "fold2", "b": "fold3", "s/c": "fold1"}, "demo.txt"),
+    ],
+)
+def test_lists(tmp_path, caplog, lists, expected, passed_over):
+    tree(tmp_path, "A B", "a b s/c")
+    for name, text in lists.items():
+        (touch(tmp_path, f"list/{name}.txt") / f"list/{name}.txt").write_text(text)
+    assert groups(tmp_path) == expected
+    assert passed_over in caplog.text if passed_over else not caplog.text
+
+
+@pytest.mark.parametrize(
+    "pattern", ["2024{:02d}01", "20{:02d}0615", "202403{:02d}", "site{}/photo", "IMG_{}", "{:08d}", "121000{:02d}"]
+)
+def test_every_fold_gets_pairs(tmp_path, pattern):
+    tree(tmp_path, "A B", " ".join(pattern.format(number) for number in range(1, 13)))
+    assert len(set(groups(tmp_path).values())) == 5
+    if pattern.startswith(("IMG", "{", "121")):
+        assert groups(tmp_path) == groups(tmp_path, fold_rule=1)
+
+
+def test_the_first_fold_rule_stays_and_a_full_fold_is_explained(tmp_path, caplog):
+    tree(tmp_path, "A B", " ".join(f"2024{month:02d}01" for month in range(1, 13)))
+    assert set(groups(tmp_path, fold_rule=1).values()) == {"fold0"}
+    assert "12 of the 12 pairs" in caplog.text
+    with pytest.raises(UserError, match="follows from its name"):
+        select(open_pairs(tmp_path, fold_rule=1), "train", 0, tmp_path)
+
+
+def test_changesim_leaves_out_dust_and_dark(tmp_path, caplog):
+    for sequence in ("Seq_0", "Seq_0_dust", "Seq_1", "Seq_1_dark"):
+        tree(tmp_path / "Query/Query_Seq_Test/Warehouse_6" / sequence, "rgb t0/rgb change_segmentation", "0")
+    assert list(groups(tmp_path)) == ["test/Warehouse_6/Seq_0/0", "test/Warehouse_6/Seq_1/0"]
+    assert "Seq_0_dust/ (3 files)" in caplog.text
+
+
+def test_the_rotations_of_binary255_are_one_scene(tmp_path):
+    stems = " ".join(f"001_1_{frame}_{angle}" for frame in ("00", "01") for angle in (0, 90, 180, 270))
+    tree(tmp_path, "train/t0 train/t1 train/mask", stems)
+    tree(tmp_path, "test/t0 test/t1 test/gt", "000_1_00_0")
+    tree(tmp_path, "raw/000/RGB", "1_00 2_00")
+    pairs = open_pairs(tmp_path)
+    assert [pair.scene for pair in pairs] == 4 * ["train/001_1_00_0"] + 4 * ["train/001_1_01_0"] + ["test/000_1_00_0"]
+    assert all(pair.mask for pair in pairs)
+    assert len({(pair.scene, pair.group) for pair in open_pairs(tmp_path / "train")}) == 2
+
+
+def test_a_heap_of_photos_is_no_set_of_pairs(tmp_path):
+    tree(tmp_path, ".", "img1 img2 img3 before after")
+    assert len(open_pairs(tmp_path, singles=True)) == 5
+    with pytest.raises(UserError, match="holds no pairs"):
+        open_pairs(tmp_path)
+    with pytest.raises(UserError, match=r"data\.path"):
+        open_pairs("")
+
+
+def test_two_folders_for_detect(tmp_path, caplog):
+    touch(tmp_path, "mon/s/P.jpg", "tue/s/p.png", "mon/q.jpg", "tue/q.jpg", "truth/q.png", "truth/r.png", "valid/q.png")
+    assert paths(tmp_path, pairs_in_folders(tmp_path / "mon", tmp_path / "tue", tmp_path / "truth")) == {
+        "q": "mon/q.jpg tue/q.jpg truth/q.png valid/q.png",
+        "s/P": "mon/s/P.jpg tue/s/p.png",
+    }
+    assert caplog.messages == [f"Passed over 1 file that is in no pair: {tmp_path}/truth/r.png"]
+    assert paths(tmp_path, pairs_in_folders(tmp_path / "tue/q.jpg", tmp_path / "tue")) == {
+        "s/p": "tue/q.jpg tue/s/p.png"
+    }
+    touch(tmp_path, "mask/q.png")
+    assert pair_of_files(*(tmp_path / p for p in ("mon/q.jpg", "tue/q.jpg", "mask/q.png"))).scored == (
+        tmp_path / "valid/q.png"
+    )

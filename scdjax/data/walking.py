@@ -1,0 +1,114 @@
+"""Listing the files under a folder, and accounting for those that were not used."""
+
+import collections
+import contextlib
+import logging
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from scdjax.errors import UserError
+from scdjax.images.photos import SUFFIXES
+
+log = logging.getLogger(__name__)
+
+# What Windows, macOS, Synology and Linux leave in folders, beside names that start with a dot.
+_LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir", "$recycle.bin", "lost+found"}
+# Files that belong to the photo or raster of the same name: GDAL's, world files, and photo editors'.
+_SIDECARS = (
+    ".aux.xml", ".aux", ".ovr", ".msk", ".prj", ".rpb", ".imd",
+    ".tfw", ".tifw", ".tiffw", ".jgw", ".jpgw", ".pgw", ".pngw", ".j2w", ".wld", ".xmp", ".aae",
+)  # fmt: skip
+_MOST_NAMED = 8  # in one line of the log
+
+
+def normal_name(text: str) -> str:
+    """macOS stores an accented letter as two code points, other systems as one."""
+    return unicodedata.normalize("NFC", text)
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _LITTER or name.endswith(":Zone.Identifier")
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            visible = [e for e in entries if not _is_litter(e.name) and not (e.name.startswith("__") and e.is_dir())]
+    except OSError as error:
+        raise UserError(f"The folder {folder} cannot be read: {error.strerror}.") from None
+    return sorted(visible, key=lambda entry: os.path.normcase(entry.name))
+
+
+def subfolders(folder: Path) -> dict[str, Path]:
+    """By lower-case name, without hidden ones."""
+    return {entry.name.lower(): folder / entry.name for entry in _entries(folder) if entry.is_dir()}
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files directly in a folder, sorted, without hidden ones and litter."""
+    return [folder / entry.name for entry in _entries(folder) if not entry.is_dir()]
+
+
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """The files at any depth, sorted, without hidden ones and litter. A folder that cannot be read is given itself."""
+    above = (*above, folder.resolve())
+    for entry in _entries(folder):
+        path = folder / entry.name
+        if not entry.is_dir() or not os.access(path, os.R_OK):
+            yield path
+        elif path.resolve() not in above:  # a link may lead back up
+            yield from walk(path, above)
+
+
+def is_image(path: Path) -> bool:
+    """Whether the name is that of a photo or a raster."""
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def _sources_of_vrts(paths: Iterable[Path]) -> set[Path]:
+    sources: set[Path] = set()
+    for path in paths:
+        if path.suffix.lower() == ".vrt":
+            import rasterio
+
+            # A broken file is named when it is read.
+            with contextlib.suppress(rasterio.RasterioIOError), rasterio.open(path) as dataset:
+                sources.update(Path(source).resolve() for source in dataset.files[1:])
+    return sources
+
+
+def images_under(folder: Path) -> list[Path]:
+    """The images at any depth, but for those that are only the parts of a VRT there."""
+    images = list(filter(is_image, walk(folder)))
+    parts = _sources_of_vrts(images)
+    return [path for path in images if path.resolve() not in parts] if parts else images
+
+
+def report_passed_over(folders: Iterable[Path], used: set[Path]) -> None:
+    """Counts and names, in one line, the files under `folders` that are not `used`."""
+    parts = _sources_of_vrts(used)
+    in_use = {parent for folder in {path.parent for path in used} for parent in (folder, *folder.parents)}
+    # A folder of which nothing was used is named as a whole.
+    passed: dict[Path, set[Path]] = collections.defaultdict(set)
+    for folder in folders:
+        for path in walk(folder):
+            if path in used or path.name.lower().endswith(_SIDECARS) or (parts and path.resolve() in parts):
+                continue
+            place = path
+            while place != folder and place.parent not in in_use:
+                place = place.parent
+            passed[place].add(path)
+    if not passed:
+        return
+    names = [
+        str(next(iter(paths))) if len(paths) == 1 else f"{place}{os.sep} ({len(paths)} files)"
+        for place, paths in passed.items()
+    ]
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED:] = ["..."]
+    count = len(set().union(*passed.values()))
+    log.warning(
+        "Passed over %d %s in no pair: %s", count, "file that is" if count == 1 else "files that are", ", ".join(names)
+    )
