@@ -29,7 +29,13 @@ def device_peak() -> int | None:
 
 
 def _task(name: str, case: Case, **more: object) -> Task:
-    settings = {"init": "random", "model.encoder": case.encoder, "data.scenes": 5, "data.size": case.size}
+    settings = {
+        "init": "random",
+        "model.encoder": case.encoder,
+        "data.scenes": 5,
+        "alignment.encoder": "own",
+        "data.size": case.size,
+    }
     return make_task(config.load(name, settings | {"batch_size": case.batch} | more))
 
 
@@ -78,7 +84,9 @@ def dsp_epoch(case: Case) -> Run:
 
 def dinov2_forward(case: Case) -> Run:
     images, dtype = case.pairs()["before"], compute_type("auto")
-    forward = _network(network="dinov2").function(lambda net, x: net.tokens(IMAGENET(x, dtype))[-1])
+    forward = _network(network="encoder", encoder="dinov2_small").function(
+        lambda net, x: net.tokens(IMAGENET(x, dtype))[-1]
+    )
     return lambda: forward(images)
 
 

@@ -17,10 +17,14 @@ import numpy as np
 
 import scdjax
 from scdjax import config
+from scdjax.cache import BudgetCache
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import batches
-from scdjax.data.training_set import TrainingSet
+from scdjax.data.resized import Resizer
+from scdjax.data.splits import open_splits
+from scdjax.data.training_set import without_labels
 from scdjax.images.resizing import resize_image
+from scdjax.images.sizing import Sizing
 from scdjax.images.writing import encode
 from scdjax.synthetic.scenes import scene
 
@@ -55,9 +59,9 @@ def pipeline_rate(count: int, folder: Path) -> None:
         for index in range(count):
             (folder / str(count) / name / f"{index}.jpg").symlink_to(source)
     start = time.perf_counter()
-    pairs = TrainingSet(
-        config.load("dsp", {"data.path": folder / str(count), "data.split": "all"}).data, 0, masks=False
-    )
+    data = config.load("dsp", {"data.path": folder / str(count), "data.split": "all"}).data
+    resizer = Resizer(Sizing("resize", data.size), BudgetCache(data.cache_gb), masks=False, aligner=None)
+    pairs = without_labels(open_splits(data).train, resizer, data)
     ready = time.perf_counter()
     delivered = sum(
         len(batch["before"]) for batch in itertools.islice(batches(Patches(pairs, rotate=True), 16, seed=0), 200)
@@ -106,6 +110,7 @@ def main() -> None:
         process("evaluate 40 small pairs", *command, "evaluate", run, "--data=generated")
         process("export .safetensors", *command, "export", run, "-o", folder / "weights.safetensors")
         process("import it", *command, "import", folder / "weights.safetensors", "-o", folder / "imported")
+        scdjax.configure_process()
         detector = scdjax.load()
         detector.detect(*photos["320 x 240"])
         for name, pair in photos.items():

@@ -3,8 +3,9 @@
 import copy
 import difflib
 import json
+import os
 import runpy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,22 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from scdjax.errors import UserError
+from scdjax.plugins import Given, Registry
+
+PRECISIONS = ("auto", "float32", "bfloat16")
+AUTOMATIC = -1
+"""As `eval_every`: about ten times in a run."""
+FOLD_RULE = 2
+"""How new runs deal names into folds: see `data.folds`."""
+SINCE_VERSION_1 = ("eval_every", "evaluators", "patience", "alignment.encoder", "data.val_fold", "data.fold_rule")
+"""Keys that configs have gained. At their defaults they play no part in the name of a sweep's run."""
+CONFIGS: Registry[Callable[[], ConfigDict]] = Registry("config")
 
 _CHOICES = {
     "parallel": ("jit", "pmap"),
-    "precision": ("auto", "float32", "bfloat16"),
+    "precision": PRECISIONS,
+    "data.fold_rule": (1, 2),
+    "evaluate.split": ("auto", "train", "val", "test", "all"),
     "data.mask": ("auto", "white", "black"),
     "data.split": ("train", "val", "all"),
     "data.view": ("auto", "resize", "patches", "crop", "area"),
@@ -30,7 +43,11 @@ _RANGES = {
     "seed": (0, 2**31 - 1),
     "log_every": (1, 2**31),
     "checkpoint_every": (1, 2**31),
+    "eval_every": (AUTOMATIC, 2**31),
+    "patience": (0, 2**31),
+    "evaluate.limit": (0, 2**31),
     "data.fold": (0, 4),
+    "data.val_fold": (-1, 4),
     "data.size": (32, 4096),
     "data.label_fraction": (1e-9, 1),
     "data.scenes": (5, 10**6),
@@ -44,7 +61,15 @@ _RANGES = {
 
 
 def defaults(task: str) -> ConfigDict:
-    """The keys of every config; docs/configs.md explains each."""
+    """The keys of every config, to which a method adds its own. docs/configs.md explains each.
+
+    Args:
+        task: The name of the kind of run.
+
+    Example:
+        >>> scdjax.config.defaults("finetune").optimizer.name
+        'adam'
+    """
     return ConfigDict(
         {
             "task": task,
@@ -58,9 +83,15 @@ def defaults(task: str) -> ConfigDict:
             "remat": False,
             "log_every": 10,
             "checkpoint_every": 500,
+            "eval_every": AUTOMATIC,
+            "evaluators": "auto",
+            "patience": 0,
+            "alignment": {"encoder": "resnet18"},
             "data": {
                 "path": "generated",
                 "fold": 0,
+                "val_fold": -1,
+                "fold_rule": FOLD_RULE,
                 "split": "train",
                 "size": 256,
                 "view": "auto",
@@ -83,21 +114,37 @@ def defaults(task: str) -> ConfigDict:
     )
 
 
+def register_config(name: str) -> Callable[[Given], Given]:
+    """Decorates a function that returns a config, so that `--config` and `load` can name it.
+
+    Args:
+        name: The value of `--config`.
+
+    Example:
+        >>> @scdjax.register_config("quick_fewshot")
+        ... def quick_fewshot():
+        ...     return scdjax.config.load("fewshot", {"epochs": 10})
+    """
+    return CONFIGS.register(name)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     names = list(known)
     nearest = [name for name in names if name.endswith(f".{word}")] or difflib.get_close_matches(word, names, 1, 0)
     return f"Did you mean {nearest[0]}?"
 
 
-def read_file(name: str | Path) -> dict[str, Any]:
-    """The globals of a config file, given by its path or by the name of a shipped one."""
+def read_file(name: str | os.PathLike[str]) -> dict[str, Any]:
+    """The globals of a config file, given by its path or by its name."""
     path = Path(name).expanduser()
     if not path.is_file():
         folder = Path(str(resources.files("scdjax.configs")))
         shipped = {file.stem: file for file in sorted(folder.rglob("[!_]*.py"))}
         short = str(name).removeprefix("configs/").removeprefix("papers/").removesuffix(".py")
+        if short not in shipped and short in CONFIGS:
+            return {"get_config": CONFIGS[short]}
         if short not in shipped:
-            raise UserError(f"{name} is neither a file nor a shipped config ({', '.join(shipped)}).")
+            raise UserError(f"{name} is neither a file nor the name of a config ({', '.join([*shipped, *CONFIGS])}).")
         path = shipped[short]
     try:
         return runpy.run_path(str(path))
@@ -105,8 +152,19 @@ def read_file(name: str | Path) -> dict[str, Any]:
         raise UserError(f"The config {path} does not run: {error!r}") from error
 
 
-def load(name: str | Path, overrides: Mapping[str, object] | None = None) -> ConfigDict:
-    """A config by path or shipped name, with `overrides` by dotted key."""
+def load(name: str | os.PathLike[str] | ConfigDict, overrides: Mapping[str, object] | None = None) -> ConfigDict:
+    """A checked and locked config.
+
+    Args:
+        name: The name of a shipped or registered config, the path of a file with `get_config()`, or a config.
+        overrides: Values by dotted key. Text is read as the type that the key has.
+
+    Example:
+        >>> scdjax.config.load("fewshot", {"data.path": "photos", "steps": "300"}).steps
+        300
+    """
+    if isinstance(name, ConfigDict):
+        return override(name, overrides or {})
     module = read_file(name)
     if "get_config" not in module:
         raise UserError(f"The config {name} must define get_config().")
@@ -144,6 +202,15 @@ def _convert(key: str, value: object, current: Any) -> Any:
         ) from None
 
 
+def check_value(name: str, value: Any, like: str | None = None) -> None:
+    """`like` is the config key whose rules hold for `name`, if that is a function's argument."""
+    key = like or name
+    if key in _CHOICES and value not in _CHOICES[key]:
+        raise UserError(f"{name} is {value!r}. Choose one of: {', '.join(map(str, _CHOICES[key]))}.")
+    if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
+        raise UserError(f"{name} is {value}. It must lie between {_RANGES[key][0]} and {_RANGES[key][1]}.")
+
+
 def override(config: ConfigDict, overrides: Mapping[str, object]) -> ConfigDict:
     """A checked and locked copy with these dotted keys set."""
     config = copy.deepcopy(config)
@@ -155,8 +222,5 @@ def override(config: ConfigDict, overrides: Mapping[str, object]) -> ConfigDict:
             raise UserError(f"This config has no key {key}. {suggestion(key, known)}")
         config.update_from_flattened_dict({key: _convert(key, value, known[key])})
     for key, value in flatten(config).items():
-        if key in _CHOICES and value not in _CHOICES[key]:
-            raise UserError(f"{key} is {value!r}. Choose one of: {', '.join(map(str, _CHOICES[key]))}.")
-        if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
-            raise UserError(f"{key} is {value}. It must lie between {_RANGES[key][0]} and {_RANGES[key][1]}.")
+        check_value(key, value)
     return config.lock()

@@ -1,14 +1,20 @@
-"""Process-wide settings that must precede JAX's first computation."""
+"""Settings of the whole process. The library leaves them alone; the command line sets them, and a script may."""
 
+import contextlib
 import ctypes
-import functools
+import logging
 import os
 import platform
+import sys
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 from scdjax.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_tuned: list[ctypes.CDLL] = []
+"""glibc, once `keep_freed_memory` has tuned it."""
 
 
 def cache_dir() -> Path:
@@ -17,20 +23,14 @@ def cache_dir() -> Path:
     return Path(os.environ.get("SCDJAX_CACHE", default)).expanduser()
 
 
-@functools.cache
-def _glibc() -> ctypes.CDLL | None:
-    """The allocator to tune, unless the user has done so through a MALLOC_* variable."""
-    ours = platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ)
-    return ctypes.CDLL(None) if ours else None
-
-
 def keep_freed_memory() -> None:
-    """Makes glibc reuse large blocks.
+    """Makes glibc reuse large blocks, unless the user has tuned it through a MALLOC_* variable.
 
     XLA allocates a CPU program's scratch space on every call. By default glibc maps such blocks afresh, and the
     page faults then cost about as much as the arithmetic.
     """
-    if libc := _glibc():
+    if not _tuned and platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
+        _tuned.append(libc := ctypes.CDLL(None))
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
             libc.mallopt(option, value)
 
@@ -41,8 +41,9 @@ def follow_scratch(size: int, last: int) -> int:
     A small block beside a freed one can leave a hole just too small for the next, once aligned. With freed memory kept,
     a run would come to hold two or three.
     """
-    if not (libc := _glibc()):
+    if not _tuned:
         return last
+    (libc,) = _tuned
     libc.malloc.restype = ctypes.c_void_p
     place = libc.malloc(ctypes.c_size_t(size + 1024)) or 0
     libc.free(ctypes.c_void_p(place))
@@ -51,15 +52,52 @@ def follow_scratch(size: int, last: int) -> int:
     return place
 
 
-@functools.cache
-def configure() -> None:
-    """Tunes the allocator and turns on the persistent compilation cache, unless JAX already has one."""
+class _StandardError(logging.StreamHandler):
+    """Writes to whatever `sys.stderr` is at the time."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stderr
+        super().emit(record)
+
+
+def configure_process() -> None:
+    """Sets this process up as the command line does. Call it first, in a script that has its process to itself.
+
+    It keeps compiled programs on disk, unless JAX has a cache already; makes glibc keep freed memory, which speeds up
+    work on a CPU; prints the library's progress messages; and turns off Pillow's warning of large images, for which
+    the library has its own limit.
+
+    Example:
+        >>> scdjax.configure_process()  # doctest: +SKIP
+    """
     keep_freed_memory()
     import jax
+    from PIL import Image
 
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    log = logging.getLogger("scdjax")
+    if not any(isinstance(handler, _StandardError) for handler in log.handlers):
+        log.setLevel(logging.INFO)
+        log.addHandler(_StandardError())
+
+
+@contextlib.contextmanager
+def root_logger_kept() -> Iterator[None]:
+    """absl, which orbax and TFDS log through, gives a root logger without handlers one for good. This one stands in."""
+    if logging.root.handlers:
+        yield
+        return
+    stand_in = _StandardError()
+    stand_in.setLevel(logging.WARNING)
+    stand_in.addFilter(lambda record: not logging.getLogger(record.name.partition(".")[0]).handlers)
+    logging.root.addHandler(stand_in)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(stand_in)
 
 
 def join_hosts(detect: bool, coordinator: str | None, processes: int | None, index: int | None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 Trials = list[dict[str, Any]]
-INHERITED = ("data.path", "data.fold", "data.split")
+INHERITED = ("data.path", "data.fold", "data.split", "data.val_fold")
 
 
 @dataclasses.dataclass(frozen=True)

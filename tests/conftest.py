@@ -12,10 +12,10 @@ import pytest
 from support import FEWSHOT, FINETUNE, PRETRAIN, write_pairs
 
 import scdjax
-from scdjax import config, runtime
+from scdjax import config
 from scdjax.training.loop import train
 
-runtime.configure()
+scdjax.configure_process()
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)
 hypothesis.settings.load_profile("quick")
 

@@ -1,6 +1,7 @@
 """Small data sets and settings that several test files use."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -59,6 +60,22 @@ def launch(*arguments, devices=1, program=("-m", "scdjax")):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
     command = [sys.executable, *map(str, (*program, *arguments))]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def launch_two(folder, settings, devices=1):
+    """`fewshot` on two hosts, joined on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    command = [
+        "train",
+        "--config=fewshot",
+        f"--workdir={folder}",
+        *flags(settings),
+        f"--coordinator={address}",
+        "--num-processes=2",
+    ]
+    return [launch(*command, f"--process-id={index}", devices=devices) for index in range(2)]
 
 
 def finish(process):

@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scdjax import config, runtime
+from scdjax import api, config, runtime
 from scdjax.errors import UserError
 
 if TYPE_CHECKING:
@@ -15,11 +15,8 @@ if TYPE_CHECKING:
 
 
 def _detector(args: Namespace) -> "Detector":
-    from scdjax.inference.detector import load_detector
-
-    return load_detector(
-        args.model, align=args.align, scale=args.scale, threshold=args.threshold, batch_size=args.batch_size
-    )
+    options = ("align", "scale", "threshold", "precision", "batch_size")
+    return api.load(args.model, **{key: getattr(args, key) for key in options})
 
 
 def _text(value: object) -> str:
@@ -50,8 +47,8 @@ def run_detect(args: Namespace) -> int:
     from scdjax.reports.detection import detect_files, find_jobs
 
     jobs = find_jobs(args.before, args.after, args.labels, args.output)
-    rows = detect_files(_detector(args), jobs, args.output, args.mask)
-    done = [row for row in rows if row.fault is None]
+    gallery = detect_files(_detector(args), jobs, args.output, args.mask)
+    rows, done = gallery.rows, gallery.scores
     summary = f"{done[0].changed:.1%} of the common view changed" if len(rows) == 1 else f"{len(done)} pairs compared"
     print(f"{summary}. See {args.output / 'report.html'}")
     return int(len(done) < len(rows))
@@ -60,9 +57,7 @@ def run_detect(args: Namespace) -> int:
 def run_train(args: Namespace) -> None:
     settings = config.load(args.config, args.overrides)
     runtime.join_hosts(args.distributed, args.coordinator, args.num_processes, args.process_id)
-    from scdjax.training.loop import train
-
-    train(settings, args.workdir)
+    api.train(settings, args.workdir)
     print(f"Done. See {args.workdir.rstrip('/')}/report.html")
 
 
@@ -80,6 +75,7 @@ def run_sweep(args: Namespace) -> int:
         return 0
     if args.trial is None:
         again = [
+            *(f"--plugin={module}" for module in args.plugin),
             "sweep",
             f"--config={args.config}",
             f"--workdir={folder}",
@@ -109,17 +105,15 @@ def run_import(args: Namespace) -> None:
 
     options = {key: value for key in ("refinement", "output_stride") if (value := getattr(args, key)) is not None}
     model = import_file(args.file, args.output, **options)
-    print(f"Wrote {args.output}:", ", ".join(f"{key}={value}" for key, value in model.architecture.items()))
+    print(f"Wrote {args.output}:", model)
 
 
 def run_evaluate(args: Namespace) -> None:
-    from scdjax.evaluation.protocol import evaluate
-
     report = args.output
     if (args.corruptions or args.viewpoint) and not report and args.model and Path(args.model).is_dir():
         report = Path(args.model) / "robustness"
-    options = {key: getattr(args, key) for key in ("split", "fold", "limit", "corruptions", "viewpoint")}
-    scores = evaluate(_detector(args), args.data, mask_polarity=args.mask, report=report, **options)
+    options = {key: getattr(args, key) for key in ("split", "fold", "mask", "limit", "corruptions", "viewpoint")}
+    scores = api.evaluate(_detector(args), args.data, output=report, **options)
     if args.json:
         print(json.dumps(scores))
     else:

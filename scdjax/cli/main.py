@@ -8,11 +8,20 @@ import sys
 from pathlib import Path
 
 from scdjax import runtime
+from scdjax.config import PRECISIONS
 from scdjax.errors import UserError
+from scdjax.plugins import load_plugin
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scdjax", description="Marks what changed between two photos of one place.")
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="import this module first, for the networks, encoders, tasks, layouts and configs that it registers",
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -22,6 +31,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--no-align", dest="align", action="store_false", help="compare the photos as they lie")
         sub.add_argument("--scale", type=float, help="resize by this factor for the network; 1 keeps a raster's detail")
         sub.add_argument("--threshold", type=float, help="the probability above which a pixel is change (the model's)")
+        sub.add_argument("--precision", choices=PRECISIONS, default="auto", help="auto is bfloat16 on accelerators")
         sub.add_argument("--batch-size", type=int, help="tiles in one call of the network")
 
     def mask_option(sub: argparse.ArgumentParser) -> None:
@@ -35,9 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("after", type=Path)
     sub.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     sub.add_argument("--model", help=model_help)
-    sub.add_argument(
-        "--labels", type=Path, help="a true mask, or a folder of them: shows hits, misses and false alarms"
-    )
+    sub.add_argument("--labels", type=Path, help="a true mask, or a folder of them: the report shows the errors")
     mask_option(sub)
     detector_options(sub)
 
@@ -126,19 +134,26 @@ def _split_overrides(argv: list[str]) -> tuple[list[str], dict[str, str]]:
     return rest, overrides
 
 
+def _load_plugins(modules: list[str]) -> None:
+    """A module may be installed, lie in the working directory, or be given as the path of its file."""
+    for module in modules:
+        folder, name = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
+        sys.path.append(str(folder.resolve()))
+        load_plugin(name)
+
+
 def main(argv: list[str] | None = None) -> int:
     words, overrides = _split_overrides(sys.argv[1:] if argv is None else argv)
     parser = _parser()
     args = parser.parse_args(words, argparse.Namespace(overrides=overrides))
     if overrides and "config" not in args:
         parser.error(f"{args.command} takes no --config.KEY")
-    log, handler = logging.getLogger("scdjax"), logging.StreamHandler()
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
-    log.propagate = False  # orbax's imports give the root logger a handler too
+    log = logging.getLogger("scdjax")
     try:
-        runtime.configure()
-        return getattr(importlib.import_module("scdjax.cli.commands"), f"run_{args.command}")(args) or 0
+        runtime.configure_process()
+        _load_plugins(args.plugin)
+        with runtime.root_logger_kept():
+            return getattr(importlib.import_module("scdjax.cli.commands"), f"run_{args.command}")(args) or 0
     except UserError as error:
         log.error("scdjax: %s", error)
     except OSError as error:
@@ -146,16 +161,10 @@ def main(argv: list[str] | None = None) -> int:
         log.error("scdjax: %s.%s", error, mend)
     except KeyboardInterrupt:
         return 130
-    finally:
-        log.removeHandler(handler)
-        log.propagate = True
     return 1
 
 
 def program() -> int:
     """`main`, for a process that is the command and nothing else."""
-    # A failed save reaches the user as one message. Orbax would also log it from each of its threads, and each write
-    # that was under way would complain of the closed event loop.
-    logging.getLogger("absl").addFilter(lambda record: record.levelno < logging.ERROR)
     sys.unraisablehook = lambda lost: None if "loop is closed" in str(lost.exc_value) else sys.__unraisablehook__(lost)
     return main()

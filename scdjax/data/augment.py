@@ -1,5 +1,7 @@
 """Augmentation on the device. Each function takes one example and its key; images hold values of 0 to 255."""
 
+from typing import Any
+
 import dm_pix
 import jax
 import jax.numpy as jnp
@@ -37,7 +39,7 @@ def dsp_augment(key: Array, image: Array) -> Image:
     return jnp.where(branch < 0.5, coloured, blur(image[None], 0.1 + 1.9 * sigma)[0])
 
 
-def flip(key: Array, example: dict[str, Array]) -> dict[str, Array]:
+def flip(key: Array, example: dict[str, Any]) -> dict[str, Any]:
     """Mirrors all of an example's maps, or none."""
     mirror = jax.random.bernoulli(key)
-    return {name: jnp.where(mirror, array[:, ::-1], array) for name, array in example.items()}
+    return jax.tree.map(lambda x: jnp.where(mirror, x[:, ::-1], x) if x.ndim > 1 else x, example)

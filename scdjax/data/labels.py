@@ -1,8 +1,15 @@
 """Choosing which training pairs keep their labels."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
+
+from scdjax.data.checks import Summary, require_masks
+from scdjax.data.pairs import Pair
+from scdjax.errors import UserError
+
+log = logging.getLogger(__name__)
 
 
 def label_subset(shares: Sequence[float], fraction: float, seed: int) -> list[int]:
@@ -19,3 +26,27 @@ def label_subset(shares: Sequence[float], fraction: float, seed: int) -> list[in
     points = np.array([int(f"{i:0{bits}b}"[::-1], 2) for i in range(2**bits)]) / 2**bits
     order = dict.fromkeys(((start + points * len(shares)) % len(shares)).astype(int))
     return sorted(int(ranked[rank]) for rank in list(order)[:count])
+
+
+def candidates(pairs: Sequence[Pair], *, partly_labelled: bool, unlabelled: int) -> list[Pair]:
+    """The pairs with masks, then at most `unlabelled` of those without."""
+    with_masks = [pair for pair in pairs if pair.mask]
+    if not (partly_labelled and with_masks):
+        require_masks(pairs, "Add them, or set data.partly_labelled=true to train on the others.")
+    return with_masks + [pair for pair in pairs if pair.mask is None][:unlabelled]
+
+
+def choose(
+    pairs: Sequence[Pair], summaries: Sequence[Summary], fraction: float, unlabelled: int, seed: int
+) -> tuple[list[int], list[int]]:
+    """Of the `candidates`: the places of those that keep their labels, and of at most `unlabelled` others."""
+    shares = [s.changed / max(s.labelled, 1) for pair, s in zip(pairs, summaries, strict=True) if pair.mask]
+    if not any(shares):
+        raise UserError("No training mask marks any change. If black marks change in them, set data.mask=black.")
+    kept = label_subset(shares, fraction, seed)
+    rest = np.random.default_rng(seed).permutation(np.setdiff1d(np.arange(len(pairs)), kept))[:unlabelled].tolist()
+    more = f", and on {len(rest)} pairs without labels" if rest else ""
+    log.info(
+        "Training on %d labelled pairs, %.1f%% of it change%s.", len(kept), 100 * np.take(shares, kept).mean(), more
+    )
+    return kept, rest

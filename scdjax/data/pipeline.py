@@ -1,12 +1,18 @@
 """The stream of batches. A batch is a function of the seed and the step alone, so a run resumes exactly."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
-import grain
+import jax
 import numpy as np
 
-Example = dict[str, np.ndarray]
+from scdjax import runtime
+
+with runtime.root_logger_kept():
+    import grain
+
+Example = dict[str, Any]
+"""NumPy arrays by name, or lists and tuples of them."""
 
 
 class Examples(Protocol):
@@ -25,7 +31,7 @@ def batches(
     def load(step: int) -> Example:
         first = step * batch_size + host * share
         rows = [examples(order[i], np.random.default_rng((seed, i))) for i in range(first, first + share)]
-        return {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+        return jax.tree.map(lambda *parts: np.stack(parts), *rows)
 
     options = grain.ReadOptions(num_threads=4, prefetch_buffer_size=8)
     return iter(grain.MapDataset.range(start, 2**40).map(load).to_iter_dataset(options))

@@ -1,22 +1,23 @@
 """Scoring a detector on a labelled set, at the full size of its masks."""
 
+import dataclasses
 import logging
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
+from scdjax import config, runtime
 from scdjax.data import checks
 from scdjax.data.generated import is_generated
-from scdjax.data.pairs import Pair, has_folds, select
+from scdjax.data.pairs import Pair, has_folds
 from scdjax.data.sources import open_pairs
-from scdjax.errors import UserError
+from scdjax.data.splits import split_of
 from scdjax.evaluation import robustness
-from scdjax.evaluation.comparing import compare, scores_of
+from scdjax.evaluation.comparing import Compared, compare, totals, warn_of_unrelated
 from scdjax.files import PathLike
 from scdjax.inference.detector import Detector
-from scdjax.reports import rows as report_rows
-from scdjax.reports.rows import Row
 
 log = logging.getLogger(__name__)
 
@@ -25,31 +26,36 @@ def labelled_pairs(
     detector: Detector, data: PathLike, split: str | None, fold: int | None, mask_polarity: str, limit: int
 ) -> tuple[list[Pair], dict[str, object]]:
     """The checked pairs to score, and the protocol in words."""
-    held_out = detector.model.fold
-    if None not in (fold, held_out) and fold != held_out:
-        log.warning("This model held out fold %d. If it was trained on this set, it has seen fold %d.", held_out, fold)
-    chosen = held_out if fold is None else fold
-    pairs = open_pairs(data, fold=chosen or 0, mask_polarity=mask_polarity, size=detector.model.sizing.size)
+    held_out = detector.model.held_out
+    if None not in (fold, held_out.fold) and fold != held_out.fold:
+        log.warning("This model held out fold %d. If it trained on this set, it has seen fold %d.", held_out.fold, fold)
+    if fold is not None:
+        held_out = dataclasses.replace(
+            held_out, fold=fold, val_fold=None if fold == held_out.val_fold else held_out.val_fold
+        )
+    pairs = open_pairs(
+        data,
+        fold=held_out.fold or 0,
+        mask_polarity=mask_polarity,
+        size=detector.model.sizing.size,
+        fold_rule=held_out.fold_rule,
+    )
     folds = has_folds(pairs)
-    split = split or ("all" if folds and chosen is None else "test")
-    pairs = select(pairs, split, chosen or 0, data)
+    split = (split != "auto" and split) or ("all" if folds and held_out.fold is None else "test")
+    pairs = split_of(pairs, split, held_out, data)
     if 0 < len(labelled := [pair for pair in pairs if pair.mask]) < len(pairs):
         log.warning("Only %d of the %d pairs have a mask, and are scored.", len(labelled), len(pairs))
         pairs = labelled
-    if limit < 0:
-        raise UserError(f"The limit is {limit}. Give a number of pairs, or 0 for all.")
     if 0 < limit < len(pairs):
         pairs = [pairs[place * len(pairs) // limit] for place in range(limit)]
     checks.require_masks(pairs, "Scores need them; `scdjax detect` does not.")
     if not is_generated(data):
         checks.check_pairs(pairs, masks=True, mask_polarity=mask_polarity)
-    return pairs, {
-        "split": split,
-        "fold": (chosen or 0) if folds and split != "all" else None,
-        "threshold": detector.model.threshold,
-    }
+    fold = (held_out.fold or 0) if folds and split != "all" else None
+    return pairs, {"split": split, "fold": fold, "threshold": detector.threshold}
 
 
+@runtime.root_logger_kept()
 def evaluate(
     detector: Detector,
     data: PathLike,
@@ -60,29 +66,29 @@ def evaluate(
     limit: int = 0,
     corruptions: bool = False,
     viewpoint: bool = False,
-    report: Path | None = None,
+    on_pair: Callable[[Compared], None] | None = None,
 ) -> dict[str, Any]:
-    """The scores, with the protocol that they were measured under. docs/evaluation.md defines each."""
+    """The scores, with the protocol that they were measured under. `scdjax.evaluate` explains the options."""
+    config.check_value("split", split or "test", like="evaluate.split")
+    config.check_value("fold", fold or 0, like="data.fold")
+    config.check_value("mask", mask_polarity, like="data.mask")
+    config.check_value("limit", limit, like="evaluate.limit")
     pairs, protocol = labelled_pairs(detector, data, split, fold, mask_polarity, limit)
-    if report:
-        report_rows.check_report_folder(report)
-        report.mkdir(parents=True, exist_ok=True)
-    rows: list[Row] = []
-    for row, result, truth in tqdm(compare(detector, pairs), "Evaluating", len(pairs), leave=False, disable=None):
-        if report:
-            report_rows.illustrate(row, result, truth, report, len(rows))
-        rows.append(row)
-    report_rows.warn_of_unrelated(rows)
-    if not any(row.changed for row in rows):
+    scores, masks = [], []
+    for compared in tqdm(compare(detector, pairs), "Evaluating", len(pairs), leave=False, disable=None):
+        scores.append(compared.score)
+        if viewpoint:
+            masks.append(np.packbits(compared.result.mask))
+        if on_pair:
+            on_pair(compared)
+    warn_of_unrelated(scores)
+    if not any(score.changed for score in scores):
         log.warning("The detector marked no pixel. Where change is rare, train for longer or with loss.dice=1.")
-    clean = scores_of(rows)
-    further: dict[str, Any] = {}
+    found: dict[str, Any] = {**totals(scores), **protocol}
     if corruptions:
-        further |= robustness.under_corruptions(detector, pairs, clean["f1"])
-    if viewpoint:
-        further["viewpoint"] = robustness.under_viewpoints(detector, pairs, generated=is_generated(data))
-    if report:
-        means = {key: value for key, value in further.items() if key in ("mpc", "rpc")}
-        table = [{**clean, **means, **protocol}]
-        report_rows.write_report(report, f"Scores on {data}", rows, table, robustness.plots_of(further, clean["f1"]))
-    return {**clean, **protocol, **further}
+        found |= robustness.under_corruptions(detector, pairs, found["f1"])
+    if viewpoint and is_generated(data):
+        found["viewpoint"] = robustness.from_moving_cameras(detector, pairs)
+    elif viewpoint:
+        found["viewpoint"] = robustness.from_turned_cameras(detector, pairs, scores, masks)
+    return found

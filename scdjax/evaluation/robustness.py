@@ -1,7 +1,7 @@
 """Scores under corruptions (DSP, eq. 8 and 9) and under a change of viewpoint (SACD-Net, Table III)."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,18 @@ from tqdm import tqdm
 from scdjax.data.generated import generated_pair, seed_of
 from scdjax.data.pairs import Pair
 from scdjax.evaluation import variants
-from scdjax.evaluation.comparing import compare, scores_of
+from scdjax.evaluation.comparing import PairScore, compare, totals
 from scdjax.evaluation.scores import count
 from scdjax.inference.detector import Detector
 from scdjax.synthetic import scenes
-from scdjax.synthetic.corruptions import FAMILIES, KINDS, SEVERITIES
+from scdjax.synthetic.corruptions import KINDS, SEVERITIES
 
 YAW_BINS = ((0, 10), (10, 20), (20, 30))
+ByYaw = dict[str, dict[str, float | None]]
 
 
 def _scores(detector: Detector, pairs: Sequence[Pair]) -> dict[str, float]:
-    return scores_of([row for row, _, _ in compare(detector, pairs)])
+    return totals([compared.score for compared in compare(detector, pairs)])
 
 
 def _relative(score: float, clean: float) -> float | None:
@@ -45,26 +46,37 @@ def under_corruptions(detector: Detector, pairs: Sequence[Pair], clean: float) -
     }
 
 
-def under_viewpoints(
-    detector: Detector, pairs: Sequence[Pair], *, generated: bool
-) -> dict[str, dict[str, float | None]]:
-    """By degrees of yaw. Photos can only be turned; generated scenes are drawn again by a camera that also moves."""
-
-    def redrawn(camera: str) -> list[Pair]:
-        size = pairs[0].before().shape[0]
-        return [generated_pair(camera, seed_of(pair), size) for pair in pairs]
-
-    still = redrawn("generated-still") if generated else pairs
-    rows, masks = zip(*((row, np.packbits(result.mask)) for row, result, _ in compare(detector, still)), strict=True)
-    found: dict[str, dict[str, Any]] = {"0": scores_of(rows) | {"kept": 1.0}}
+def _by_yaw(
+    detector: Detector,
+    still: Sequence[PairScore],
+    masks: Sequence[np.ndarray],
+    move: Callable[[tuple[int, int]], Sequence[Pair]],
+) -> ByYaw:
+    found: dict[str, dict[str, Any]] = {"0": totals(still) | {"kept": 1.0}}
     for low, high in tqdm(YAW_BINS, "Viewpoints", leave=False):
-        if generated:
-            moved = redrawn(f"generated-yaw{low}-{high}")
-        else:
-            moved = [variants.turned(pair, (low, high), scenes.FIELD_OF_VIEW) for pair in pairs]
+        moved = move((low, high))
         scores, unturned = _scores(detector, moved), list(map(_f1_in_view, masks, moved))
         found[f"{low}-{high}"] = scores | {"kept": _relative(scores["f1"], float(np.mean(unturned)))}
     return {yaw: {key: scores.get(key) for key in ("f1", "miou", "epe", "kept")} for yaw, scores in found.items()}
+
+
+def from_turned_cameras(
+    detector: Detector, pairs: Sequence[Pair], scores: Sequence[PairScore], masks: Sequence[np.ndarray]
+) -> ByYaw:
+    """For photos, which can only be turned. `scores` and the packed `masks` are those of the pairs as they are."""
+    return _by_yaw(detector, scores, masks, lambda yaw: [variants.turned(p, yaw, scenes.FIELD_OF_VIEW) for p in pairs])
+
+
+def from_moving_cameras(detector: Detector, pairs: Sequence[Pair]) -> ByYaw:
+    """For generated scenes, which are drawn again by a camera that also moves."""
+
+    def redrawn(camera: str) -> list[Pair]:
+        size, _ = pairs[0].before().shape
+        return [generated_pair(camera, seed_of(pair), size) for pair in pairs]
+
+    still = [(each.score, np.packbits(each.result.mask)) for each in compare(detector, redrawn("generated-still"))]
+    scores, masks = zip(*still, strict=True)
+    return _by_yaw(detector, scores, masks, lambda yaw: redrawn(f"generated-yaw{yaw[0]}-{yaw[1]}"))
 
 
 def _f1_in_view(packed_mask: np.ndarray, moved: Pair) -> float:
@@ -73,18 +85,3 @@ def _f1_in_view(packed_mask: np.ndarray, moved: Pair) -> float:
     truth = moved.mask()
     mask = np.unpackbits(packed_mask, count=truth.size).reshape(truth.shape) > 0
     return count(mask, truth, np.isfinite(moved.flow()[..., 0])).f1
-
-
-def plots_of(scores: Mapping[str, Any], clean: float) -> dict[str, str]:
-    if not scores:
-        return {}
-    from scdjax.reports.plots import lines  # matplotlib takes most of a second to import
-
-    plots = {}
-    if kinds := scores.get("corruptions"):
-        panels = {name: {kind: [clean, *kinds[kind]["f1"]] for kind in members} for name, members in FAMILIES.items()}
-        plots["F1 under corruptions"] = lines(panels, (0, *SEVERITIES), "severity")
-    if bins := scores.get("viewpoint"):
-        curves = {name: [each[name] for each in bins.values()] for name in ("f1", "miou")}
-        plots["Under a change of viewpoint"] = lines({"": curves}, list(bins), "yaw, degrees")
-    return plots

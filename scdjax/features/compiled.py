@@ -1,48 +1,58 @@
-"""Running a network's method on NumPy arrays, compiled once a shape."""
+"""Running a network's methods on NumPy arrays, compiled once a shape."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from scdjax.images.resizing import resize_image
-from scdjax.images.sizing import Sizing
-
-_MATCHING = Sizing("area", 448)
+from scdjax.config import PRECISIONS
+from scdjax.errors import UserError
 
 
 def compute_type(precision: str) -> jnp.dtype:
+    if precision not in PRECISIONS:
+        raise UserError(f"precision is {precision!r}. Choose one of: {', '.join(PRECISIONS)}.")
     if precision == "auto":
         precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
     return jnp.dtype(precision)
 
 
+def matmul_precision(precision: str) -> contextlib.AbstractContextManager[Any]:
+    """Left to themselves, accelerators multiply float32 in fewer bits."""
+    return jax.default_matmul_precision("highest") if precision == "float32" else contextlib.nullcontext()
+
+
 class Compiled:
     """A network in inference mode, with its weights on each of this host's devices."""
 
-    def __init__(self, network: nnx.Module) -> None:
+    def __init__(self, network: nnx.Module, precision: str = "auto") -> None:
+        self.dtype, self._precision = compute_type(precision), precision
         mesh = Mesh(jax.local_devices(), ("batch",))
         self._whole, self._split = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec("batch"))
         network = nnx.clone(network)
         network.eval()
         self._graph, state = nnx.split(network)
         self._state = jax.device_put(state, self._whole)
-        self._describe = self.function(lambda network, images: network.describe(images))
+
+    def update(self, network: nnx.Module) -> None:
+        """Takes the network's present weights. Nothing is compiled again."""
+        self._state = jax.device_put(nnx.state(network), self._whole)
 
     def function(self, method: Callable[..., Any]) -> Callable[..., Any]:
         """`method(network, *batches)` as a function of the batches, which are split over the devices if they can be."""
-        jitted = jax.jit(lambda state, *batches: method(nnx.merge(self._graph, state), *batches))
 
-        def call(*batches: np.ndarray) -> Any:
-            sharding = self._whole if len(batches[0]) % jax.local_device_count() else self._split
+        @jax.jit
+        def jitted(state: nnx.State, *batches: Any) -> Any:
+            with matmul_precision(self._precision):
+                return method(nnx.merge(self._graph, state, copy=True), *batches)
+
+        def call(*batches: Any) -> Any:
+            rows = len(jax.tree.leaves(batches)[0])
+            sharding = self._whole if rows % jax.local_device_count() else self._split
             return jax.device_get(jitted(self._state, *jax.device_put(batches, sharding)))
 
         return call
-
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        """Deep features for coarse alignment."""
-        return self._describe(resize_image(image, _MATCHING.shape(*image.shape[:2]))[None])[0]

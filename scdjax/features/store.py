@@ -8,15 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-from jax.typing import DTypeLike
 
 from scdjax import runtime
-from scdjax.data.training_set import BudgetCache
+from scdjax.cache import BudgetCache
 from scdjax.features.compiled import Compiled
 from scdjax.files import write_atomically
 from scdjax.images.digests import digest
 from scdjax.models.backbone import Backbone
-from scdjax.weights.state import tensors
+from scdjax.weights.state import weights_digest
 
 _VERSION = 1  # raise it when the same weights come to give other features
 
@@ -30,16 +29,14 @@ class FeatureStore:
     none is ever stale. The files that were used longest ago make room for new ones.
     """
 
-    def __init__(self, backbone: Backbone, dtype: DTypeLike, *, memory_gb: float, disk_gb: float) -> None:
-        self.compiled = Compiled(backbone)
-        self._encode = self.compiled.function(
-            lambda network, images: [x.astype("float16") for x in network(images, dtype)]
+    def __init__(self, backbone: Backbone, precision: str, memory: BudgetCache, *, disk_gb: float) -> None:
+        compiled = Compiled(backbone, precision)
+        self._encode = compiled.function(
+            lambda network, images: [x.astype("float16") for x in network(images, compiled.dtype)]
         )
-        identity = hashlib.sha256(f"{_VERSION} {backbone.names} {np.dtype(dtype)}".encode())
-        for value in tensors(backbone).values():
-            identity.update(np.ascontiguousarray(value).data)
-        self._prefix, self._folder = identity.hexdigest()[:24], runtime.cache_dir() / "features"
-        self._memory: BudgetCache[str, Pyramid] = BudgetCache(memory_gb)
+        identity = f"{_VERSION} {backbone.names} {compiled.dtype} {weights_digest(backbone)}"
+        self._prefix = hashlib.sha256(identity.encode()).hexdigest()[:24]
+        self._folder, self._memory = runtime.cache_dir() / "features", memory
         self._lock = threading.Lock()
         found = {}
         for path in self._folder.glob("*.safetensors"):

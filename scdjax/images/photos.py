@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -22,9 +21,6 @@ _TURNS = dict(
 )
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
-
-# Pillow warns from 89 megapixels and refuses from 179; MAX_PIXELS lies between.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def _name(source: ImageLike) -> str:

@@ -25,6 +25,8 @@ class Sizing:
     """In the mode `area`, a photo of up to this many times `size`^2 pixels is one tile; rounding adds less."""
     tile_overlap: float = 0.25
     """As a share of a tile's side."""
+    matching_size: int = 448
+    """The aligner's deep features are of this many pixels squared: 28 cells a side."""
     oversampling: float = 1.25
     """A photo is warped from this many times the network's resolution, which makes up for bilinear blur."""
     fade: float = 48

@@ -3,86 +3,115 @@
 import collections
 import logging
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from scdjax.alignment import aligner as alignment
+from scdjax.alignment.aligner import Alignment, in_place
+from scdjax.alignment.loading import aligner_of
 from scdjax.alignment.registration import Registered, register
 from scdjax.errors import UserError
-from scdjax.features.compiled import Compiled, compute_type
-from scdjax.files import PathLike
+from scdjax.features.predictor import Predictor
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.frame import Frame
 from scdjax.images.photos import MAX_PIXELS
 from scdjax.images.reading import ImageLike, read_frames
 from scdjax.inference import tiling
-from scdjax.inference.loading import change_model
 from scdjax.inference.result import Result
-from scdjax.weights.model_file import Model
+from scdjax.weights.model import Model
 
 log = logging.getLogger(__name__)
+MAX_SCALE = 8
+_TILES_AN_ACCELERATOR = 4
 _WAITING_PIXELS = 50_000_000  # of photos held back to fill a batch
 
 
 class _Job(NamedTuple):
     frames: tuple[Frame, Frame]
-    alignment: alignment.Alignment
+    alignment: Alignment
     inputs: Registered
     mosaic: tiling.Mosaic
 
 
 class Detector:
-    """Aligns each pair, resizes it as the model was trained to see it, and runs the network on tiles of it."""
+    """Aligns each pair, resizes it as the model was trained to see it, and runs the network on tiles of it.
+
+    `scdjax.load` makes one, and explains the options.
+
+    Attributes:
+        model: The network, with all else that its results depend on.
+        threshold: The probability above which a pixel is change.
+        aligner: From two frames to their `Alignment`.
+    """
 
     def __init__(
-        self, model: Model, *, align: bool = True, scale: float | None = None, batch_size: int | None = None
+        self,
+        model: Model,
+        *,
+        align: bool = True,
+        scale: float | None = None,
+        threshold: float | None = None,
+        precision: str = "auto",
+        batch_size: int | None = None,
+        predictor: Predictor | None = None,
     ) -> None:
-        if scale is not None and not 0 < scale <= 8:
-            raise UserError(f"The scale is {scale}. It must be above 0 and at most 8.")
+        if scale is not None and not 0 < scale <= MAX_SCALE:
+            raise UserError(f"The scale is {scale}. It must be above 0 and at most {MAX_SCALE}.")
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise UserError(f"The threshold is {threshold}. It is a probability, from 0 to 1.")
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size is {batch_size}. It must be at least 1.")
-        self.model, self.align, self.scale = model, align, scale
+        self.model, self.scale = model, scale
+        self.threshold = model.threshold if threshold is None else threshold
         # A CPU is full with one tile, and padding a batch would only waste its time.
-        self.batch_size = batch_size or jax.local_device_count() * (1 if jax.default_backend() == "cpu" else 4)
-        dtype = compute_type("auto")
+        tiles = 1 if jax.default_backend() == "cpu" else _TILES_AN_ACCELERATOR
+        self.batch_size = batch_size or jax.local_device_count() * tiles
+        self._predict = predictor or Predictor(model.network, precision)
+        self.aligner: Callable[[Frame, Frame], Alignment] = in_place
+        if align:
+            self.aligner = aligner_of(model, None if predictor else self._predict.compiled)
 
-        self._compiled = Compiled(model.network)
-        self._predict = self._compiled.function(lambda network, *pair: network.predict(*pair, dtype))
+    def __repr__(self) -> str:
+        return f"Detector({self.model!r}, threshold={self.threshold})"
 
     def detect(self, before: ImageLike, after: ImageLike) -> Result:
-        """Takes paths, PIL images or uint8 arrays."""
+        """Compares two photos of one place.
+
+        Args:
+            before: A path, a PIL image, a uint8 array or a `Frame`. The result has its frame and size.
+            after: The same for the other photo. It may differ in size.
+
+        Example:
+            >>> photo = np.zeros((64, 64, 3), np.uint8)
+            >>> scdjax.load().detect(photo, photo)
+            Result(64x64, 0.0% changed, 100% compared, in_place)
+        """
         (result,) = self.detect_many([(before, after)])
         if result.alignment.status == "no_common_view":
             log.warning("The two photos seem to share no view, so they were compared as they lie.")
         return result
 
     def detect_many(self, pairs: Iterable[tuple[ImageLike, ImageLike]]) -> Iterator[Result]:
-        """Results in order, as they are ready. Tiles of several pairs share a batch."""
+        """`detect` for each (before, after), in order, as they are ready. Tiles of several pairs share a batch."""
         waiting: list[_Job] = []
         for before, after in pairs:
             waiting.append(self._prepare(*read_frames(before, after)))
-            if (
-                len(waiting) >= self.batch_size
-                or sum(job.frames[0].pixels.size for job in waiting) > 3 * _WAITING_PIXELS
-            ):
+            pixels = sum(np.prod(job.alignment.warp.shape) for job in waiting)
+            if len(waiting) >= self.batch_size or pixels > _WAITING_PIXELS:
                 yield from self._finish(waiting)
                 waiting = []
         yield from self._finish(waiting)
 
     def _prepare(self, before: Frame, after: Frame) -> _Job:
-        sizing = self.model.sizing
-        height, width = before.shape[:2]
-        shape = self.model.sizing.shape(height, width)
+        sizing, (height, width) = self.model.sizing, before.shape
+        shape = sizing.shape(height, width)
         if self.scale:
             shape = max(1, round(height * self.scale)), max(1, round(width * self.scale))
         if shape[0] * shape[1] > MAX_PIXELS:
             raise UserError(f"At this scale the image is over {MAX_PIXELS // 10**6} megapixels. Lower the scale.")
-        found = (alignment.Aligner(features=self._compiled.describe) if self.align else alignment.in_place)(
-            before, after
-        )
+        found = self.aligner(before, after)
         found = found._replace(warp=found.warp.with_data(before.valid, after.valid))
         mosaic = tiling.Mosaic(shape, sizing.tile(shape), sizing.tile_overlap)
         return _Job((before, after), found, register(before, after, found.warp, shape, sizing), mosaic)
@@ -96,7 +125,7 @@ class Detector:
             for start in range(0, len(tiles), self.batch_size):
                 self._run_batch(tiles[start : start + self.batch_size])
         for job in jobs:
-            yield Result(job.frames, job.alignment, self.model.threshold, job.mosaic.prediction)
+            yield Result(job.frames, job.alignment, self.threshold, job.mosaic.prediction)
 
     def _run_batch(self, batch: list[tuple[_Job, Window]]) -> None:
         padded = batch + batch[-1:] * (self.batch_size - len(batch))
@@ -106,18 +135,3 @@ class Detector:
         )
         for row, (job, tile) in enumerate(batch):
             job.mosaic.add(tile, jax.tree.map(operator.itemgetter(row), predictions))
-
-
-def load_detector(
-    path: PathLike | None,
-    *,
-    align: bool = True,
-    scale: float | None = None,
-    threshold: float | None = None,
-    batch_size: int | None = None,
-) -> Detector:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UserError(f"The threshold is {threshold}. It is a probability, from 0 to 1.")
-    model = change_model(path)
-    model.threshold = model.threshold if threshold is None else threshold
-    return Detector(model, align=align, scale=scale, batch_size=batch_size)

@@ -7,6 +7,7 @@ from scdjax.images.masks import IGNORE
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 CHANGE, HIT, MISS, FALSE_ALARM = (230, 40, 40), (0, 158, 115), (0, 114, 255), (230, 159, 0)
+NOT_COMPARED = (0, 0, 0)
 
 
 def _tint(image: np.ndarray, where: np.ndarray, colour: tuple[int, int, int]) -> None:
@@ -16,7 +17,7 @@ def _tint(image: np.ndarray, where: np.ndarray, colour: tuple[int, int, int]) ->
 
 
 def overlay(image: np.ndarray, mask: np.ndarray, valid: np.ndarray, truth: np.ndarray | None = None) -> np.ndarray:
-    """Change in red or, given the truth, as hits, misses and false alarms. What was not compared is dark."""
+    """Change in red or, given the truth, in the colours of hits and errors. What was not compared is dark."""
     picture = image.copy()
     if truth is None:
         _tint(picture, mask, CHANGE)
@@ -25,5 +26,5 @@ def overlay(image: np.ndarray, mask: np.ndarray, valid: np.ndarray, truth: np.nd
         _tint(picture, mask & (truth == 1), HIT)
         _tint(picture, ~mask & valid & (truth == 1), MISS)
         _tint(picture, mask & (truth == 0), FALSE_ALARM)
-    _tint(picture, ~valid, (0, 0, 0))
+    _tint(picture, ~valid, NOT_COMPARED)
     return picture

@@ -14,17 +14,14 @@ from scdjax.images.resizing import resize_labels, shrink_to
 from scdjax.images.writing import encode
 from scdjax.inference.pictures import overlay
 from scdjax.models.prediction import Blend, Map, Prediction
+from scdjax.ops.resize import resize_nearest
 
 _NOTEBOOK_SIDE = 480  # pixels of each of three pictures, which then fill a notebook's width
 
 
 def _enlarged(found: Map, shape: Shape) -> np.ndarray:
     if found.blend is Blend.NEAREST:
-        rows, columns = (
-            ((np.arange(new) + 0.5) * old / new).astype(int)
-            for old, new in zip(found.values.shape, shape, strict=False)
-        )
-        return found.values[rows][:, columns]
+        return resize_nearest(found.values[None], shape)[0]
     values = cv2.resize(found.values, shape[::-1]).reshape(*shape, *found.values.shape[2:])
     if found.blend is Blend.OFFSETS:
         values *= np.divide(shape, found.values.shape[:2], dtype=np.float32)[::-1]

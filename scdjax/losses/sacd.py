@@ -1,6 +1,6 @@
-"""The losses of SACD-Net. `same` is the paper's M, 1 where nothing changed; `view` is 1 in the common view.
+"""The losses of SACD-Net. `same` is the paper's M, 1 where nothing changed; `valid` is 1 in the common view.
 
-Warped maps repeat their edge and `view` has no gradient, so nothing is gained by moving a pixel out of view.
+Warped maps repeat their edge and `valid` has no gradient, so nothing is gained by moving a pixel out of view.
 """
 
 import jax
@@ -31,26 +31,26 @@ def semantic_distance(source: Float[Array, "n h w classes"], target: Float[Array
     return (warped * (jnp.log(warped + 1e-8) - jax.nn.log_softmax(target))).sum(-1)
 
 
-def consistency(distance: Map, same: Map, view: Map) -> Float[Array, ""]:
+def consistency(distance: Map, same: Map, valid: Map) -> Float[Array, ""]:
     """Eq. 1 at one level, and eq. 4."""
-    return weighted_mean(same * distance, view)
+    return weighted_mean(same * distance, valid)
 
 
-def mask_regularization(target_logit: Map, source_logit: Map, grid: Grid, view: Map) -> Float[Array, ""]:
+def mask_regularization(target_logit: Map, source_logit: Map, grid: Grid, valid: Map) -> Float[Array, ""]:
     """Minus the log of the two masks' intersection (eq. 2 and 3), from their log odds of change.
 
     The grid gets no gradient from it, or the warp would learn to look away from changes.
     """
     warped = sample(source_logit[..., None], jax.lax.stop_gradient(grid), clamp=True)[..., 0]
-    return weighted_mean(jax.nn.softplus(target_logit) + jax.nn.softplus(warped), view)
+    return weighted_mean(jax.nn.softplus(target_logit) + jax.nn.softplus(warped), valid)
 
 
-def dividing_cost(cost: Map, view: Map) -> Float[Array, ""]:
+def dividing_cost(cost: Map, valid: Map) -> Float[Array, ""]:
     """The cost that splits the global batch's pixels into a low and a high cluster (two means, on its square root)."""
     root = jnp.sqrt(jax.lax.stop_gradient(jnp.maximum(cost, 0)))
-    split = weighted_mean(root, view)
+    split = weighted_mean(root, valid)
     for _ in range(6):
-        split = (weighted_mean(root, view * (root <= split)) + weighted_mean(root, view * (root > split))) / 2
+        split = (weighted_mean(root, valid * (root <= split)) + weighted_mean(root, valid * (root > split))) / 2
     return jnp.maximum(split * split, 1e-3)
 
 
@@ -60,6 +60,6 @@ def roughness(grid: Grid) -> Float[Array, ""]:
     return jnp.abs(jnp.diff(flow, 2, 1)).mean() + jnp.abs(jnp.diff(flow, 2, 2)).mean()
 
 
-def grid_error(grid: Grid, truth: Grid, view: Map) -> Float[Array, ""]:
+def grid_error(grid: Grid, truth: Grid, valid: Map) -> Float[Array, ""]:
     """DGC-Net's masked L1 loss at one level."""
-    return weighted_mean(jnp.abs(grid - truth).sum(-1), view)
+    return weighted_mean(jnp.abs(grid - truth).sum(-1), valid)

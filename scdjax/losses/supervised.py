@@ -27,8 +27,24 @@ def dice(logit: Float[Array, "b h w"], change: Array, weight: Array) -> Float[Ar
 
 
 def change_loss(
-    logit: Float[Array, "b h w"], change: Array, weight: Array, *, dice_weight: float
+    logit: Float[Array, "b h w"], change: Array, weight: Array, *, dice_weight: float = 1.0
 ) -> tuple[Float[Array, ""], dict[str, Array]]:
-    """Cross-entropy plus weighted Dice, with both terms and the share of pixels marked, to log."""
+    """Cross-entropy plus Dice over the global batch, under `jit` and `pmap` alike.
+
+    Args:
+        logit: The log odds of change.
+        change: True where the label is change.
+        weight: Of each pixel; 0 or False leaves it out.
+        dice_weight: Dice's weight beside cross-entropy.
+
+    Returns:
+        The loss, and its terms and the share of pixels marked: what `Task.loss` returns.
+
+    Example:
+        >>> mask = np.uint8([[[0, 1, scdjax.IGNORE]]])
+        >>> loss, terms = scdjax.change_loss(np.float32([[[-20, 20, 20]]]), mask == 1, mask != scdjax.IGNORE)
+        >>> round(float(loss), 3), float(terms["marked"])
+        (0.0, 0.5)
+    """
     terms = {"cross_entropy": cross_entropy(logit, change, weight), "dice": dice(logit, change, weight)}
     return terms["cross_entropy"] + dice_weight * terms["dice"], terms | {"marked": weighted_mean(logit > 0, weight)}

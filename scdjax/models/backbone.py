@@ -6,18 +6,20 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from scdjax.errors import UserError
-from scdjax.models import dinov2, resnet
-from scdjax.models.base import IMAGENET, Encoder
+from scdjax.models.encoder import Encoder, build_encoder, encoder_spec
 from scdjax.models.layers import Rng
 
+STRIDES = (16, 8, 4)
+"""Of the levels that are compared. A coarser one is too coarse, and too bound to its encoder's training task."""
+CELL = max(STRIDES)
 
-def _encoder(name: str, rng: Rng) -> Encoder:
-    if name in dinov2.WIDTHS:
-        return dinov2.DinoV2(name, rng=rng)
-    if name in resnet.DEPTHS:
-        return resnet.ResNet(name, stages=3, rng=rng)  # the fourth is too coarse, and too bound to its training task
-    known = ", ".join([*dinov2.WIDTHS, *resnet.DEPTHS])
-    raise UserError(f"model.encoder names {name!r}. Choose from {known}, joined by + for several.")
+
+def up_to_cell(name: str, rng: Rng = None) -> Encoder:
+    """An encoder that ends at the stride `CELL`."""
+    strides = encoder_spec(name).strides
+    if CELL not in strides:
+        raise UserError(f"The encoder {name!r} has no level of stride {CELL}, which comparing features needs.")
+    return build_encoder(name, sum(stride <= CELL for stride in strides), rng=rng)
 
 
 class Backbone(nnx.Module):
@@ -25,18 +27,23 @@ class Backbone(nnx.Module):
 
     def __init__(self, encoder: str, *, rng: Rng) -> None:
         self.names = tuple(encoder.split("+"))
-        self.encoders = nnx.List(_encoder(name, rng) for name in self.names)
-        self.widths = tuple(width for part in self.encoders for width in part.widths)
-        self.strides = tuple(stride for part in self.encoders for stride in part.strides)
+        self.encoders = nnx.List(up_to_cell(name, rng) for name in self.names)
+        levels = [level for part in self.encoders for level in zip(part.widths, part.strides, strict=True)]
+        self.widths = tuple(width for width, stride in levels if stride in STRIDES)
+        self.strides = tuple(stride for _, stride in levels if stride in STRIDES)
         self.eval()
 
     def __call__(self, images: Array, dtype: DTypeLike = jnp.float32) -> list[Array]:
-        x = IMAGENET(images, dtype)
-        return [level for part in self.encoders for level in part(x)]
+        return [
+            level
+            for part in self.encoders
+            for level, stride in zip(part.encode(images, dtype), part.strides, strict=True)
+            if stride in STRIDES
+        ]
 
-    def describe(self, images: Array) -> Array:
+    def matching_features(self, images: Array) -> Array:
         """The top level of the last encoder, which by convention is the cheapest."""
-        return self.encoders[-1](IMAGENET(images))[-1]
+        return self.encoders[-1].encode(images)[-1]
 
     def pair(self, before: Array, after: Array, dtype: DTypeLike) -> tuple[list[Array], list[Array]]:
         """Both pyramids from one pass, which halves what there is to compile. Pairs stay on their devices."""

@@ -1,5 +1,6 @@
 """What the rest of the library asks of a network."""
 
+import abc
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ from scdjax.models.prediction import Prediction
 
 
 class Normalization(NamedTuple):
-    """What a network subtracts from RGB values of 0 to 255, and what it then divides by."""
+    """What a network subtracts from RGB values of 0 to 255, and what it then divides by. Call it on images."""
 
     mean: tuple[float, float, float]
     deviation: tuple[float, float, float]
@@ -26,22 +27,23 @@ IMAGENET = Normalization((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 CENTRED = Normalization((128.0, 128.0, 128.0), (128.0, 128.0, 128.0))
 
 
-class Encoder(nnx.Module):
-    """Maps normalised images to a pyramid: feature maps of these `widths` and `strides`."""
-
-    widths: tuple[int, ...]
-    strides: tuple[int, ...]
-
-    def __call__(self, x: Float[Array, "n h w 3"]) -> list[Array]:
-        raise NotImplementedError
-
-
 class ChangeModel(nnx.Module):
-    """A network that marks change. Its methods take RGB values of 0 to 255, in a shape that its `Sizing` gives."""
+    """A network that marks change, and so can serve as a detector. A subclass defines `predict`.
 
-    def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
+    `register_network` has an example.
+    """
+
+    @abc.abstractmethod
+    def predict(self, before: Array, after: Array, dtype: DTypeLike) -> Prediction:
+        """Compares a batch of aligned tiles, in inference mode.
+
+        Args:
+            before: RGB values from 0 to 255, (batch, height, width, 3), at the size that the model was trained on.
+            after: The same for the second photos.
+            dtype: The type to compute in: float32 or bfloat16.
+        """
         raise NotImplementedError
 
-    def describe(self, images: Array) -> Float[Array, "n y x c"]:
-        """Features to match between two photos in which SIFT finds too little."""
-        raise NotImplementedError
+    def matching_features(self, images: Array) -> Float[Array, "n y x c"] | None:
+        """Optional: deep features of stride 16, for an aligner that has no encoder (`alignment.encoder=own`)."""
+        return None

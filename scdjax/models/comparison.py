@@ -1,39 +1,33 @@
 """The few-shot detector: a frozen backbone and a small head that compares its two pyramids."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from scdjax.models.backbone import Backbone
+from scdjax.errors import UserError
+from scdjax.models.backbone import STRIDES, Backbone
 from scdjax.models.base import IMAGENET, ChangeModel
-from scdjax.models.change_vectors import feature_distance, structure
+from scdjax.models.cues import Cues, CueSettings, Pyramids, levels_at
 from scdjax.models.layers import Conv, Linear, Rng
 from scdjax.models.prediction import Prediction
-from scdjax.ops.correlation import local_distances, wide_distances
+from scdjax.models.registry import register_network
 from scdjax.ops.norm import standardize
 from scdjax.ops.resize import depth_to_space, resize, space_to_depth
 
-STRIDES = (16, 8, 4)
-SAME = 0.06  # features closer than this are never change: recompression, or a little more exposure, moves them less
+_, MIDDLE, FINE = STRIDES
+_RGB = 3
 
 
-def _at(stride: int, pyramid: list[Array], strides: tuple[int, ...]) -> list[Array]:
-    return [level for level, each in zip(pyramid, strides, strict=True) if each == stride]
+class Inputs(NamedTuple):
+    """One time's channels for each stage of the head."""
 
-
-def cues(
-    before: Array, after: Array, pyramids: tuple[list[Array], list[Array]], strides: tuple[int, ...]
-) -> Float[Array, "n y x c"]:
-    """What the head is told about each coarse cell. None of it is learned, so training computes it once a pair.
-
-    Five distances for each level at stride 16, then the photos' `structure`, then change vector analysis's distance.
-    """
-    levels = list(zip(*(_at(16, pyramid, strides) for pyramid in pyramids), strict=True))
-    distances = [x for a, b in levels for x in (local_distances(a, b), wide_distances(a, b, 4))]
-    edges = structure(before, after, distances[0].shape[1:3])
-    return jnp.concatenate([*distances, edges, feature_distance(levels[-1][0], levels[-1][1], edges)], -1)
+    coarse: Array
+    middle: Array
+    fine: Array
 
 
 class Stage(nnx.Module):
@@ -64,61 +58,75 @@ class ComparisonHead(nnx.Module):
     """
 
     def __init__(
-        self, widths: tuple[int, ...], strides: tuple[int, ...], width: int, symmetric: bool, *, rng: Rng
+        self,
+        backbone: Backbone,
+        width: int,
+        symmetric: bool,
+        dilations: tuple[int, ...],
+        cues: CueSettings,
+        *,
+        rng: Rng,
     ) -> None:
-        self.strides = strides
-        coarse, middle, fine = (
-            sum(w for w, s in zip(widths, strides, strict=True) if s == stride) for stride in STRIDES
-        )
-        self.coarse = Stage(coarse, 5 * strides.count(16) + 2, width, (1, 2, 1), symmetric, rng=rng)
-        self.middle = Stage(middle or 8 * 8 * 3, width // 2, width // 2, (1,), symmetric, rng=rng)
-        self.fine = Stage(fine + 4 * 4 * 3, width // 4, width // 4, (1,), symmetric, rng=rng)
-        self.to_middle, self.to_fine = (
-            Linear(width, width // 2, rng=rng, gain=1.0),
-            Linear(width // 2, width // 4, rng=rng, gain=1.0),
-        )
+        if width < 4:
+            raise UserError(f"model.width is {width}, but the head's finest stage has a quarter of it. Give 4 or more.")
+        self.strides, self.cues = backbone.strides, cues
+        coarse, middle, fine = (sum(levels_at(stride, list(backbone.widths), self.strides)) for stride in STRIDES)
+        self.coarse = Stage(coarse, Cues.channels(self.strides), width, dilations, symmetric, rng=rng)
+        self.middle = Stage(middle or MIDDLE**2 * _RGB, width // 2, width // 2, (1,), symmetric, rng=rng)
+        self.fine = Stage(fine + FINE**2 * _RGB, width // 4, width // 4, (1,), symmetric, rng=rng)
+        self.to_middle = Linear(width, width // 2, rng=rng, gain=1.0)
+        self.to_fine = Linear(width // 2, width // 4, rng=rng, gain=1.0)
+        # Both outputs start near zero, the finer more so: the coarse stage learns first, and the fine one corrects it.
         self.rough = Linear(width, 1, rng=rng, gain=0.1)
-        self.sharp = Linear(width // 4, 1 + 4 * 4, rng=rng, gain=0.01)
+        self.sharp = Linear(width // 4, 1 + FINE**2, rng=rng, gain=0.01)
+
+    def _inputs(self, images: Array, pyramid: list[Array]) -> Inputs:
+        coarse, middle, fine = ([standardize(x) for x in levels_at(s, pyramid, self.strides)] for s in STRIDES)
+        pixels = IMAGENET(images, pyramid[0].dtype)
+        parts = coarse, middle or [space_to_depth(pixels, MIDDLE)], [*fine, space_to_depth(pixels, FINE)]
+        return Inputs(*(jnp.concatenate(part, -1) for part in parts))
 
     def __call__(
-        self,
-        before: Array,
-        after: Array,
-        pyramids: tuple[list[Array], list[Array]],
-        told: Array,
-        keep: Array | float = 1.0,
+        self, before: Array, after: Array, pyramids: Pyramids, cues: Cues, dropout: Array | float = 1.0
     ) -> Float[Array, "n h w"]:
-        """The log odds of change. `told` is the pairs' `cues`; `keep` is the dropout of the coarse channels."""
-        dtype = pyramids[0][0].dtype
-
-        def inputs(images: Array, pyramid: list[Array]) -> list[Array]:
-            coarse, middle, fine = ([standardize(level) for level in _at(s, pyramid, self.strides)] for s in STRIDES)
-            pixels = IMAGENET(images, dtype)
-            parts = coarse, middle or [space_to_depth(pixels, 8)], [*fine, space_to_depth(pixels, 4)]
-            return [jnp.concatenate(part, -1) for part in parts]
-
-        a, b = inputs(before, pyramids[0]), inputs(after, pyramids[1])
-        x = self.coarse(a[0] * keep, b[0] * keep, [(8 * (told - 0.3)).astype(dtype)])
+        """The log odds of change. `dropout` multiplies the coarse channels."""
+        a, b = self._inputs(before, pyramids[0]), self._inputs(after, pyramids[1])
+        scaled_cues = (self.cues.gain * (cues.stacked() - self.cues.centre)).astype(a.coarse.dtype)
+        x = self.coarse(a.coarse * dropout, b.coarse * dropout, [scaled_cues])
         rough = self.rough(jax.nn.relu(x)).astype(jnp.float32)
-        x = self.middle(a[1], b[1], [resize(self.to_middle(x), a[1].shape[1:3])])
-        x = self.fine(a[2], b[2], [resize(self.to_fine(x), a[2].shape[1:3])])
+        x = self.middle(a.middle, b.middle, [resize(self.to_middle(x), a.middle.shape[1:3])])
+        x = self.fine(a.fine, b.fine, [resize(self.to_fine(x), a.fine.shape[1:3])])
         sharp = self.sharp(jax.nn.relu(x)).astype(jnp.float32)
-        logit = resize(rough, sharp.shape[1:3]) + sharp[..., :1]
-        logit = resize(logit, before.shape[1:3]) + depth_to_space(sharp[..., 1:], 4)
+        of_cell, of_pixels = sharp[..., :1], sharp[..., 1:]
+        logit = resize(resize(rough, sharp.shape[1:3]) + of_cell, before.shape[1:3]) + depth_to_space(of_pixels, FINE)
         # However the head was trained, where nothing differs nothing has changed.
-        ceiling = 10 * (told[..., :-2:5].mean(-1, keepdims=True) / SAME - 1)
+        ceiling = self.cues.change.log_odds(cues.same_cell_distance.mean(-1, keepdims=True), self.cues.same_distance)
         return jnp.minimum(logit, resize(ceiling, before.shape[1:3]))[..., 0]
 
+    def predict(self, before: Array, after: Array, pyramids: Pyramids) -> Prediction:
+        cues = self.cues.measure(before, after, pyramids, self.strides)
+        return Prediction(jax.nn.sigmoid(self(before, after, pyramids, cues)))
 
+
+@register_network("comparison")
 class ComparisonNet(ChangeModel):
-    def __init__(self, encoder: str, width: int = 64, symmetric: bool = True, *, rng: Rng) -> None:
+    """`dilations` are those of the coarse stage's convolutions, which give it a context of nine cells."""
+
+    def __init__(
+        self,
+        encoder: str,
+        width: int = 64,
+        symmetric: bool = True,
+        dilations: tuple[int, ...] = (1, 2, 1),
+        cues: CueSettings = CueSettings(),
+        *,
+        rng: Rng,
+    ) -> None:
         self.backbone = Backbone(encoder, rng=rng)
-        self.head = ComparisonHead(self.backbone.widths, self.backbone.strides, width, symmetric, rng=rng)
+        self.head = ComparisonHead(self.backbone, width, symmetric, dilations, cues, rng=rng)
 
     def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
-        pyramids = self.backbone.pair(before, after, dtype)
-        told = cues(before, after, pyramids, self.backbone.strides)
-        return Prediction(jax.nn.sigmoid(self.head(before, after, pyramids, told)))
+        return self.head.predict(before, after, self.backbone.pair(before, after, dtype))
 
-    def describe(self, images: Array) -> Array:
-        return self.backbone.describe(images)
+    def matching_features(self, images: Array) -> Array:
+        return self.backbone.matching_features(images)

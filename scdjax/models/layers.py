@@ -16,6 +16,15 @@ from scdjax.ops.conv import conv
 Rng = np.random.Generator | None
 
 
+def generator_of(rngs: nnx.Rngs) -> np.random.Generator:
+    return np.random.default_rng(np.asarray(jax.random.key_data(rngs.params())))
+
+
+def gelu(x: Array) -> Array:
+    """The exact form, through `erf`, which ONNX has; `jax.nn.gelu` goes through `erfc`."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
 def normal(rng: Rng, shape: tuple[int, ...], deviation: float) -> nnx.Param:
     if rng is None:
         return constant(shape, 0.0)
@@ -63,11 +72,11 @@ class Linear(nnx.Module):
 class BatchNorm(nnx.Module):
     """PyTorch's BatchNorm over the global batch; `Module.train` and `Module.eval` switch it.
 
-    `views` is the number of interleaved batches that are normalised apart: see `ops.norm.batch_norm`.
+    `batches` is the number of interleaved batches that are normalised apart: see `ops.norm.batch_norm`.
     """
 
     def __init__(self, width: int) -> None:
-        self.use_running_average, self.views = False, 1
+        self.use_running_average, self.batches = False, 1
         self.scale, self.bias = constant(width, 1.0), constant(width, 0.0)
         self.mean, self.var = nnx.BatchStat(np.zeros(width, np.float32)), nnx.BatchStat(np.ones(width, np.float32))
 
@@ -75,8 +84,8 @@ class BatchNorm(nnx.Module):
         if self.use_running_average:
             factor = self.scale[...] / jnp.sqrt(self.var[...] + norm.EPSILON)
             return (x * factor + (self.bias[...] - self.mean[...] * factor)).astype(x.dtype)
-        y, mean, variance = norm.batch_norm(x, self.scale[...], self.bias[...], views=self.views)
-        keep = 0.9**self.views
+        y, mean, variance = norm.batch_norm(x, self.scale[...], self.bias[...], batches=self.batches)
+        keep = 0.9**self.batches
         self.mean.set_value(keep * self.mean[...] + (1 - keep) * mean)
         self.var.set_value(keep * self.var[...] + (1 - keep) * variance)
         return y

@@ -5,8 +5,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from scdjax.models.encoders.resnet import ResNet
 from scdjax.models.layers import BatchNorm, Linear, Rng
-from scdjax.models.resnet import ResNet
+from scdjax.models.registry import register_network
 
 
 class Projector(nnx.Module):
@@ -19,6 +20,7 @@ class Projector(nnx.Module):
         return self.output(jax.nn.relu(self.norm(self.hidden(x))))
 
 
+@register_network("projected_encoder")
 class ProjectedEncoder(nnx.Module):
     def __init__(self, encoder: str = "resnet50", output_stride: int = 16, *, rng: Rng) -> None:
         self.encoder = ResNet(encoder, output_stride=output_stride, rng=rng)

@@ -4,13 +4,15 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from scdjax.models.encoders.resnet import ResNet
 from scdjax.models.layers import Conv, ConvNorm, Rng
-from scdjax.models.resnet import ResNet
+from scdjax.models.registry import register_network
 from scdjax.ops.resize import average_pool, resize
 
 BINS = (1, 2, 3, 6)
 
 
+@register_network("pspnet")
 class PSPNet(nnx.Module):
     def __init__(
         self, encoder: str = "resnet50", classes: int = 19, width: int = 512, stages: int = 4, *, rng: Rng

@@ -13,6 +13,7 @@ from scdjax.models.base import IMAGENET, ChangeModel
 from scdjax.models.layers import Conv, Rng
 from scdjax.models.prediction import Prediction
 from scdjax.models.pspnet import PSPNet
+from scdjax.models.registry import construct, register_network
 from scdjax.models.warp_net import TOP, Decoder, WarpNet
 from scdjax.ops.correlation import local_distances
 from scdjax.ops.resize import resize
@@ -26,15 +27,25 @@ class Comparison(NamedTuple):
     """The log odds of change. The paper's M is sigmoid(-logit)."""
 
 
+@register_network("sacd")
 class SACDNet(ChangeModel):
     """`warp` and `segmenter` are those networks' arguments. `naive` is the paper's baseline, whose mask is DGC-Net's
-    matchability.
+    matchability. The mask decoders see cosine distances within `hint_radius` cells, and the mask so far; VGG's features
+    are far from unit scale, so these hints are multiplied by `hint_gain` to be heard among them.
     """
 
     def __init__(
-        self, warp: Mapping[str, Any], segmenter: Mapping[str, Any] | None = None, naive: bool = False, *, rng: Rng
+        self,
+        warp: Mapping[str, Any],
+        segmenter: Mapping[str, Any] | None = None,
+        naive: bool = False,
+        hint_gain: float = 50.0,
+        hint_radius: int = 1,
+        *,
+        rng: Rng,
     ) -> None:
-        self.warp = WarpNet(**{**warp, "matchability": naive}, rng=rng)
+        self.hint_gain, self.hint_radius = hint_gain, hint_radius
+        self.warp: WarpNet = construct(WarpNet, {**warp, "matchability": naive}, rng)
         self.segmenter = PSPNet(**segmenter, rng=rng) if segmenter else None
         self.masks: nnx.Dict = nnx.Dict()
         self.feedback: nnx.Dict = nnx.Dict()
@@ -57,8 +68,8 @@ class SACDNet(ChangeModel):
         def refine_mask(level: int, warped: Array, fixed: Array) -> Array:
             nonlocal logit
             logit, warped = resize(logit, fixed.shape[1:3]), jax.lax.stop_gradient(warped)
-            # VGG's features are far from unit scale; the distances and the mask are scaled up to be heard among them.
-            hints = 50 * jnp.concatenate([local_distances(warped, fixed), jax.nn.sigmoid(logit)], -1)
+            same_cell, best_match = local_distances(warped, fixed, self.hint_radius)
+            hints = self.hint_gain * jnp.concatenate([same_cell[..., None], best_match, jax.nn.sigmoid(logit)], -1)
             logit += self.masks[f"level{level}"](jnp.concatenate([warped, fixed, hints], -1, fixed.dtype))
             return self.feedback[f"level{level}"](jax.nn.sigmoid(-logit).astype(fixed.dtype))
 
@@ -71,5 +82,5 @@ class SACDNet(ChangeModel):
         flow = resize(grid_to_flow(grids[0]), shape) * jnp.array([width, height], jnp.float32) / self.warp.size
         return Prediction(jax.nn.sigmoid(resize(logit, shape)[..., 0]), flow)
 
-    def describe(self, images: Array) -> Array:
+    def matching_features(self, images: Array) -> Array:
         return self.warp.pyramid(IMAGENET(images))[TOP]

@@ -1,5 +1,6 @@
 """The warping network: DGC-Net (Melekhov et al. 2019), and a residual form of it for coarsely aligned pairs."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable
 
@@ -11,20 +12,32 @@ from jaxtyping import Array, Float
 
 from scdjax.errors import UserError
 from scdjax.models.base import IMAGENET
+from scdjax.models.encoder import build_encoder
 from scdjax.models.layers import Block, Conv, ConvNorm, Rng
-from scdjax.models.vgg import VGG
+from scdjax.models.registry import register_network
 from scdjax.ops import warp
 from scdjax.ops.correlation import expected_offset, global_correlation
 from scdjax.ops.norm import unit_length
 from scdjax.ops.resize import resize
 
 TOP = 4
-_RADIUS = 2  # of the residual form's local correlation
 _WIDTHS = ((128, 96, 64, 32),) * 3 + ((128, 128, 96, 64, 32),) * 2
 _DILATIONS = ((1, 4, 12, 16), (1, 4, 6, 8), (1, 2, 3, 4), (1,) * 5, (1,) * 5)
 
 Feedback = Callable[[int, Array, Array], Array]
 """From a level, and its warped source and target features, to a term for the first layer of that level's decoder."""
+
+
+@dataclasses.dataclass(frozen=True)
+class LocalCorrelation:
+    """How the residual form finds where each cell's best match lies. The defaults were chosen on generated scenes."""
+
+    radius: int = 2
+    """In cells."""
+    sharpness: float = 30.0
+    """Multiplies the cosines before their softmax."""
+    smoothing: float = 1.0
+    """The sigma, in cells, of the Gaussian that is first laid over them."""
 
 
 class Decoder(Block):
@@ -52,6 +65,7 @@ class Decoder(Block):
         return self.final(x).astype(jnp.float32)
 
 
+@register_network("warp_net")
 class WarpNet(nnx.Module):
     """Finds, from coarse to fine, where a source image shows each pixel of a target image.
 
@@ -61,18 +75,25 @@ class WarpNet(nnx.Module):
     """
 
     def __init__(
-        self, size: int = 240, width: float = 1.0, residual: bool = False, matchability: bool = True, *, rng: Rng
+        self,
+        size: int = 240,
+        width: float = 1.0,
+        residual: bool = False,
+        matchability: bool = True,
+        correlation: LocalCorrelation = LocalCorrelation(),
+        *,
+        rng: Rng,
     ) -> None:
         if size % 16:
             raise UserError(f"data.size is {size}, but the warping network needs a multiple of 16.")
-        self.size, self.residual = size, residual
-        self.pyramid = VGG(rng=rng)
+        self.size, self.residual, self.correlation = size, residual, correlation
+        self.pyramid = build_encoder("vgg16", rng=rng)
         self.levels = tuple(range(TOP, 0 if residual else -1, -1))
         self.decoders: nnx.Dict = nnx.Dict()
         for level in self.levels:
             inputs = (size // 16) ** 2 if level == TOP and not residual else 2 * self.pyramid.widths[level]
             widths = (
-                inputs + (6 + (2 * _RADIUS + 1) ** 2 if residual else 2),
+                inputs + (6 + (2 * correlation.radius + 1) ** 2 if residual else 2),
                 *(max(4, round(width * w)) for w in _WIDTHS[level]),
             )
             options = {"outputs": 3, "gain": 0.0} if residual else {"outputs": 2}
@@ -117,7 +138,8 @@ class WarpNet(nnx.Module):
         terms = [feedback(level, warped, target)] if feedback and level < TOP else []
         if not self.residual:
             return decoder(jnp.concatenate([warped, target, grid.astype(target.dtype)], -1), *terms)
-        flow, hint = warp.grid_to_flow(grid), expected_offset(warped, target, _RADIUS)
+        flow = warp.grid_to_flow(grid)
+        hint = expected_offset(warped, target, **dataclasses.asdict(self.correlation))
         seen = warp.in_view(grid)[..., None].astype(jnp.float32)
         hint *= seen  # beyond the source lies its repeated edge, which matches nothing
         inputs = [unit_length(warped), unit_length(target), flow, hint, seen]

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,11 +26,14 @@ def _shifted(x: Array, dy: int, dx: int, fill: float) -> Array:
     return jnp.pad(x, padding, constant_values=fill)[:, top : top + x.shape[1], left : left + x.shape[2]]
 
 
-def local_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radius: int = 1) -> Float[Array, "n h w 3"]:
-    """Cosine distance at the same cell; then to the best match within `radius`, in the better and the worse direction.
+class LocalDistances(NamedTuple):
+    same_cell: Float[Array, "n h w"]
+    best_match: Float[Array, "n h w 2"]
+    """To the best match nearby, in the better and the worse direction."""
 
-    Swapping `a` and `b` changes nothing. Two zero vectors are at distance 0.
-    """
+
+def local_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radius: int = 1) -> LocalDistances:
+    """Cosine distances within `radius` cells. Swapping `a` and `b` changes nothing; two zero vectors are 0 apart."""
     a, b = (unit_length(x.astype(jnp.float32) + 1e-4) for x in (a, b))
     offsets = list(itertools.product(range(-radius, radius + 1), repeat=2))
     cosines = [(a * _shifted(b, dy, dx, 0.0)).sum(-1) for dy, dx in offsets]
@@ -37,13 +41,12 @@ def local_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radi
     backward = functools.reduce(
         jnp.maximum, (_shifted(c, -dy, -dx, 0.0) for c, (dy, dx) in zip(cosines, offsets, strict=True))
     )
-    return 1 - jnp.stack(
-        [cosines[len(cosines) // 2], jnp.maximum(forward, backward), jnp.minimum(forward, backward)], -1
-    )
+    best = jnp.stack([jnp.maximum(forward, backward), jnp.minimum(forward, backward)], -1)
+    return LocalDistances(same_cell=1 - cosines[len(cosines) // 2], best_match=1 - best)
 
 
 def wide_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radius: int) -> Float[Array, "n h w 2"]:
-    """The last two of `local_distances` from one matrix product: quicker for a large radius on a small map."""
+    """`LocalDistances.best_match` from one matrix product: quicker for a large radius on a small map."""
     n, h, w, _ = a.shape
     rows, columns = (np.abs(np.arange(size) - np.arange(size)[:, None]) > radius for size in (h, w))
     cosines = global_correlation(a.astype(jnp.float32) + 1e-4, b.astype(jnp.float32) + 1e-4)
@@ -55,13 +58,13 @@ def wide_distances(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radiu
 
 
 def expected_offset(
-    source: Float[Array, "n h w c"], target: Float[Array, "n h w c"], radius: int
+    source: Float[Array, "n h w c"], target: Float[Array, "n h w c"], radius: int, sharpness: float, smoothing: float
 ) -> Float[Array, "n h w k"]:
     """Where nearby in `source` each cell of `target` lies: a soft arg-max (dx, dy), its certainty, and the cosines."""
     n, h, w, _ = source.shape
     a, b = (unit_length(x.astype(jnp.float32) - target.mean((1, 2), keepdims=True)) for x in (source, target))
     offsets = np.array(list(itertools.product(range(-radius, radius + 1), repeat=2)), np.float32)
     cosines = jnp.stack([(b * _shifted(a, int(dy), int(dx), 0.0)).sum(-1) for dy, dx in offsets], -1)
-    weights = jax.nn.softmax(30 * blur(cosines, 1.0))
+    weights = jax.nn.softmax(sharpness * blur(cosines, smoothing))
     mean = (weights.reshape(-1, len(offsets)) @ offsets[:, ::-1]).reshape(n, h, w, 2)
     return jnp.concatenate([mean, weights.max(-1, keepdims=True), cosines], -1)

@@ -17,7 +17,7 @@ def widened(x: Array) -> Array:
     return x.astype(jnp.promote_types(x.dtype, jnp.float32))
 
 
-def _total(x: Float[Array, "n views cells c"]) -> Float[Array, "views 1 c"]:
+def _total(x: Float[Array, "n batches cells c"]) -> Float[Array, "batches 1 c"]:
     return x.sum(2).sum(0)[:, None]
 
 
@@ -46,12 +46,12 @@ _normalize = jax.custom_vjp(lambda x, scale, bias: _forward(x, scale, bias)[0])
 _normalize.defvjp(_forward, _backward)
 
 
-def batch_norm(x: Array, scale: Array, bias: Array, *, views: int = 1) -> tuple[Array, Array, Array]:
+def batch_norm(x: Array, scale: Array, bias: Array, *, batches: int = 1) -> tuple[Array, Array, Array]:
     """Normalises channels over the global batch; returns that, with the mean and the unbiased variance.
 
-    Row i of `x` belongs to view i % views. Each view has its own statistics, as if it had its own call.
+    Row i of `x` belongs to batch i % batches. Each batch has its own statistics, as if it had its own call.
     """
-    grouped = x.reshape(x.shape[0] // views, views, -1, x.shape[-1])
+    grouped = x.reshape(x.shape[0] // batches, batches, -1, x.shape[-1])
     y, mean, variance = _normalize(grouped, scale, bias)
     count = grouped.shape[0] * grouped.shape[2] * shard_count()
     mean, variance = map(functools.partial(jnp.mean, axis=(0, 1)), lax.stop_gradient((mean, variance)))

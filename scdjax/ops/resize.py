@@ -1,6 +1,7 @@
 """Resampling on regular grids, as PyTorch does it."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -59,6 +60,13 @@ def resize(x: Float[Array, "n h w c"], size: tuple[int, ...], *, cubic: bool = F
             x = _double(x, axis)
         elif target != x.shape[axis]:
             x = _apply(x, _weights(x.shape[axis], target, cubic), axis)
+    return x
+
+
+def resize_nearest(x: Any, size: tuple[int, ...]) -> Any:
+    """For class numbers, (n, h, w, ...), in JAX or NumPy."""
+    for axis, target in zip((1, 2), size, strict=True):
+        x = x.take(((np.arange(target) + 0.5) * x.shape[axis] / target).astype(int), axis)
     return x
 
 

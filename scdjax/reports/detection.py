@@ -12,12 +12,11 @@ from tqdm import tqdm
 from scdjax.data import checks, folders
 from scdjax.data.layouts import Files
 from scdjax.errors import UserError
-from scdjax.evaluation.comparing import scores_of
+from scdjax.evaluation.comparing import score_pair, totals, warn_of_unrelated
 from scdjax.images.frame import Frame
 from scdjax.inference import outputs
 from scdjax.inference.detector import Detector
-from scdjax.reports import rows as report_rows
-from scdjax.reports.rows import Row
+from scdjax.reports.gallery import REPORT_FILES, Gallery, check_report_folder
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +29,12 @@ class Job(NamedTuple):
 def _check_outputs(jobs: list[Job], output: Path) -> None:
     inputs = {path.resolve() for files, _ in jobs for path in (files.before, files.after, files.mask) if path}
     for files, folder in jobs:
-        if folder.is_file() or (folder != output and files.name.lower() in report_rows.REPORT_FILES):
+        if folder.is_file() or (folder != output and files.name.lower() in REPORT_FILES):
             raise UserError(f"The results cannot go into {folder}, which is the name of a file. Rename one of them.")
         for name in outputs.ALWAYS + outputs.WHEN_WARPED:
             if (folder / name).resolve() in inputs:
                 raise UserError(f"Writing to {output} would overwrite the input {folder / name}. Name another folder.")
-    report_rows.check_report_folder(output)
+    check_report_folder(output)
 
 
 def find_jobs(before: Path, after: Path, labels: Path | None, output: Path) -> list[Job]:
@@ -49,9 +48,9 @@ def find_jobs(before: Path, after: Path, labels: Path | None, output: Path) -> l
     return jobs
 
 
-def detect_files(detector: Detector, jobs: list[Job], output: Path, mask_polarity: str = "auto") -> list[Row]:
+def detect_files(detector: Detector, jobs: list[Job], output: Path, mask_polarity: str = "auto") -> Gallery:
     """In a folder, a pair that cannot be read is reported and the others go on."""
-    rows: list[Row] = []
+    gallery = Gallery(output if len(jobs) > 100 else None)
     started: collections.deque[tuple[Job, np.ndarray | None]] = collections.deque()
 
     def readable() -> Iterator[tuple[Frame, Frame]]:
@@ -62,7 +61,7 @@ def detect_files(detector: Detector, jobs: list[Job], output: Path, mask_polarit
                 if len(jobs) == 1:
                     raise
                 log.error("%s", error)
-                rows.append(Row(job.files.name, fault=str(error)))
+                gallery.add_fault(job.files.name, str(error))
                 continue
             started.append((job, truth))
             yield before, after
@@ -70,12 +69,10 @@ def detect_files(detector: Detector, jobs: list[Job], output: Path, mask_polarit
     for result in detector.detect_many(readable()):
         job, truth = started.popleft()
         outputs.write_result(result, job.folder)
-        row = report_rows.describe(job.files.name, result, truth, result.valid)
-        report_rows.illustrate(row, result, truth, output if len(jobs) > 100 else None, len(rows))
-        rows.append(row)
-    counts = [row.counts for row in rows if row.counts]
+        gallery.add(score_pair(job.files.name, result, truth), result, truth)
+    counts = [score.counts for score in gallery.scores if score.counts]
     if len(counts) > 1:  # one pair may well be mostly change
         checks.check_polarity(sum(c.hits + c.misses for c in counts), sum(map(sum, counts)), mask_polarity)
-    report_rows.warn_of_unrelated(rows)
-    report_rows.write_report(output, "Changes", rows, [scores_of(rows)] if any(row.counts for row in rows) else [])
-    return rows
+    warn_of_unrelated(gallery.scores)
+    gallery.write(output, "Changes", [totals(gallery.scores)] if gallery.labelled else [])
+    return gallery

@@ -10,6 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from scdjax.reports.pages import data_uri
 
+_COLUMNS = 4
+
 
 def embedded(figure: Figure) -> str:
     for axes in figure.axes:
@@ -19,17 +21,24 @@ def embedded(figure: Figure) -> str:
     return data_uri(buffer.getvalue(), "png")
 
 
-def curves(rows: Sequence[Mapping[str, float]]) -> str:
-    """One panel for each logged figure, against the step. The first step's time, which is compilation, is left out."""
-    names = sorted(rows[0].keys() - {"step"}, key=lambda name: (name != "loss", name))
-    lines = math.ceil(len(names) / 4)
+def _curves(rows: Sequence[Mapping[str, float]], names: Sequence[str]) -> str:
+    lines = math.ceil(len(names) / _COLUMNS)
     figure = Figure((13, 2.4 * lines), layout="constrained")
     for place, name in enumerate(names, 1):
-        shown = rows[1:] if name == "seconds_per_step" else rows
-        axes = figure.add_subplot(lines, 4, place, title=name, xlabel="step")
-        axes.plot([row["step"] for row in shown], [row[name] for row in shown], marker="." if len(rows) < 30 else "")
+        # The first step's time is that of compiling.
+        shown = [row for row in (rows[1:] if name == "seconds_per_step" else rows) if name in row]
+        axes = figure.add_subplot(lines, _COLUMNS, place, title=name, xlabel="step")
+        axes.plot([row["step"] for row in shown], [row[name] for row in shown], marker="." if len(shown) < 30 else "")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return embedded(figure)
+
+
+def training_curves(rows: Sequence[Mapping[str, float]]) -> dict[str, str]:
+    """By heading: a panel for each logged figure, against the step."""
+    names = sorted({name for row in rows for name in row} - {"step"}, key=lambda name: (name != "loss", name))
+    validation = [name for name in names if name.startswith("val/")]
+    groups = {"Validation": validation, "Training": [name for name in names if name not in validation]}
+    return {heading: _curves(rows, group) for heading, group in groups.items() if group}
 
 
 def spread(groups: Mapping[str, Sequence[float]], name: str) -> str:

@@ -14,7 +14,7 @@ from scdjax import config as configs
 from scdjax.errors import UserError
 from scdjax.sweep import INHERITED, Stage
 
-_SCORING = {"data": "", "align": True, "limit": 0, "corruptions": False, "viewpoint": False}
+_SCORING = {"data": "", "split": "auto", "align": True, "limit": 0, "corruptions": False, "viewpoint": False}
 _TINY = {"steps": 2, "batch_size": 8, "data.size": 32, "data.scenes": 10, "seed": 0, "data.fold": 0}
 _SMALL: dict[str, dict[str, object]] = {
     "pretrain": {"model.encoder": "resnet18"},
@@ -46,7 +46,10 @@ class Job:
 
     @property
     def result_file(self) -> epath.Path:
-        return self.folder / ("result.json" if self.scoring == _SCORING else f"result-{_hash(self.scoring)}.json")
+        if self.scoring == _SCORING:
+            return self.folder / "result.json"
+        chosen = {key: value for key, value in self.scoring.items() if (key, value) != ("split", "auto")}
+        return self.folder / f"result-{_hash(chosen)}.json"
 
     @property
     def result(self) -> dict[str, Any] | None:
@@ -127,6 +130,8 @@ class Plan:
         config = configs.override(base, {key: value for key, value in settings.items() if not isinstance(value, Stage)})
         needs = {key: self._stage(value, config) for key, value in settings.items() if isinstance(value, Stage)}
         identity = configs.flatten(config) | {key: job.folder.name for key, job in needs.items()}
+        usual = configs.flatten(configs.defaults(config.task))
+        identity = {key: x for key, x in identity.items() if key not in configs.SINCE_VERSION_1 or x != usual[key]}
         job = Job(
             self._workdir / f"{config.task}-{_hash(identity)}",
             configs.override(config, {key: job.folder for key, job in needs.items()}),

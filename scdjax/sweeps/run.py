@@ -23,8 +23,9 @@ log = logging.getLogger(__name__)
 
 def _score(job: Job) -> dict[str, object]:
     """The last loss and, for a detector with labelled pairs to score, its scores."""
-    from scdjax.data.pairs import has_folds, members
+    from scdjax.data.pairs import has_folds
     from scdjax.data.sources import open_pairs
+    from scdjax.data.splits import open_splits
     from scdjax.evaluation.protocol import evaluate
     from scdjax.inference.detector import Detector
     from scdjax.models.base import ChangeModel
@@ -33,18 +34,19 @@ def _score(job: Job) -> dict[str, object]:
 
     result: dict[str, object] = {"loss": read_metrics(job.folder)[-1]["loss"]}
     model, data, options = model_file.load(job.folder), job.config.data, dict(job.scoring)
-    other, align = options.pop("data"), options.pop("align")
+    other, align, split = options.pop("data"), options.pop("align"), options.pop("split")
     if not isinstance(model.network, ChangeModel):
         return result
     if other:
-        split = "all" if has_folds(open_pairs(other)) else "test"
+        split = split if split != "auto" else "all" if has_folds(open_pairs(other)) else "test"
         return result | evaluate(Detector(model, align=align), other, split=split, **options)
-    pairs = open_pairs(data.path, fold=data.fold)
-    # A sweep is for choosing, so it scores the validation split where the set has one.
-    split = "val" if data.split == "train" and members(pairs, "val", data.fold) else "test"
-    if data.split != "all" and any(pair.mask for pair in members(pairs, split, data.fold)):
-        result |= evaluate(Detector(model, align=align), data.path, split=split, mask_polarity=data.mask, **options)
-    return result
+    if split == "auto":
+        # A sweep is for choosing, so it scores the validation split where the set has one.
+        splits = open_splits(data)
+        split, pairs = ("val", splits.val) if splits.val else ("test", splits.test)
+        if not any(pair.mask for pair in pairs):
+            return result
+    return result | evaluate(Detector(model, align=align), data.path, split=split, mask_polarity=data.mask, **options)
 
 
 def run_here(job: Job) -> None:

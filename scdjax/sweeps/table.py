@@ -34,6 +34,7 @@ def write_table(trials: list[Job], folder: epath.Path) -> list[dict[str, object]
     results = {job: _figures(result) for job, result in raw.items()}
     swept, figures = _columns(job.settings for job in trials), _columns(results.values())
     published = _columns(job.published for job in trials)
+    scored = any("split" in result for result in raw.values())
     named = all("name" in job.settings for job in trials)
     keys = ["name"] if named else [key for key in swept if key not in _REPEATS]
     groups = collections.defaultdict(list)
@@ -47,6 +48,8 @@ def write_table(trials: list[Job], folder: epath.Path) -> list[dict[str, object]
         row, runs = dict(zip(keys, setting, strict=True)), [results[job] for job in jobs]
         label = ", ".join(str(value) if named else f"{key}={value}" for key, value in row.items() if value is not None)
         row |= {"runs": sum(map(bool, runs)), "unfinished": runs.count({})}
+        if scored:
+            row["split"] = " ".join(sorted({raw[job]["split"] for job in jobs if "split" in raw[job]}))
         short, theirs = dict(row), {key: jobs[0].published.get(key) for key in published}
         for name in figures:
             values = samples[name][label or "all"] = [run[name] for run in runs if name in run]
@@ -64,6 +67,7 @@ def write_table(trials: list[Job], folder: epath.Path) -> list[dict[str, object]
             {
                 "folder": job.folder.name,
                 **{key: job.settings.get(key) for key in swept},
+                **({"split": raw[job].get("split")} if scored else {}),
                 **{n: result.get(n) for n in figures},
             }
             for job, result in results.items()

@@ -1,5 +1,7 @@
 """What the training loop asks of a kind of run."""
 
+import abc
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -8,52 +10,125 @@ from flax import nnx
 from jax import Array
 from ml_collections import ConfigDict
 
-from scdjax.data.pairs import has_folds
+from scdjax.alignment.loading import aligner_of, alignment_encoder, default_settings
+from scdjax.cache import BudgetCache
+from scdjax.data import checks, training_set
+from scdjax.data.patches import Patches
 from scdjax.data.pipeline import Examples
+from scdjax.data.resized import Resizer
+from scdjax.data.splits import open_splits
 from scdjax.data.training_set import TrainingSet
 from scdjax.features.compiled import compute_type
+from scdjax.features.predictor import Predictor
+from scdjax.images.sizing import Sizing
+from scdjax.models.base import ChangeModel
 from scdjax.models.layers import Block
-from scdjax.models.registry import build
+from scdjax.models.registry import Architecture, build, complete
 from scdjax.tasks.optimizers import make_optimizer
-from scdjax.weights.model_file import Model
+from scdjax.weights.model import Constants, Model
+from scdjax.weights.pretrained import initialize
 
-Batch = dict[str, Array]
+Batch = dict[str, Any]
 Metrics = dict[str, Array]
 
 
-class Task:
-    """A subclass's constructor sets `pairs` and `examples`, and calls `create`."""
+class Task(abc.ABC):
+    """A kind of run. A subclass defines `architecture` and `loss`; the other methods have defaults.
 
-    pairs: TrainingSet
-    examples: Examples
+    Attributes:
+        config: The run's config.
+        dtype: The type to compute in, from `precision`.
+        network: Built from `architecture`, and filled from `init`.
+        reads_masks: Set it to False in a task that trains without labels.
+        takes_single_images: Whether a plain folder of images will do, each paired with itself.
+        trainable: A Flax filter for the weights that the optimizer updates.
+
+    Example:
+        >>> @scdjax.register_task("my_method")
+        ... class MyMethod(scdjax.Task):
+        ...     def architecture(self):
+        ...         return {"network": "my_network", **self.config.model}
+        ...     def loss(self, network, batch, keys):
+        ...         logit = network(batch["before"], batch["after"], self.dtype)
+        ...         return scdjax.change_loss(logit, batch["mask"] == 1, batch["mask"] != scdjax.IGNORE)
+    """
+
+    reads_masks = True
+    takes_single_images = False
     trainable: nnx.filterlib.Filter = nnx.Param
 
     def __init__(self, config: ConfigDict) -> None:
         self.config = config
         self.dtype = compute_type(config.precision)
+        self.cache = BudgetCache(config.data.cache_gb)
 
-    def create(self, network: str, **options: object) -> Any:
-        """Builds the network, with random weights."""
-        self.architecture = {"network": network, **options}
-        self.network = build(self.architecture, np.random.default_rng(self.config.seed))
-        for _, module in nnx.iter_modules(self.network):
-            if isinstance(module, Block):
-                module.remat = self.config.remat
-        return self.network
+    @abc.abstractmethod
+    def architecture(self) -> Architecture:
+        """`network`, a registered name, and the arguments of that network's constructor."""
+
+    @abc.abstractmethod
+    def loss(self, network: Any, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
+        """The loss of the global batch, and scalars to log by name.
+
+        Args:
+            network: The `learner`, with the weights of this step.
+            batch: The examples, stacked. By default `before` and `after`, uint8 RGB, and `mask`, in which 1 is change,
+                0 is none or unknown, and `IGNORE` belongs in no loss.
+            keys: A random key for each example.
+        """
+
+    def initialize(self) -> list[Model]:
+        """Fills the network from `init`, and returns the models that it took weights from."""
+        return initialize(self.network, self.config.init)
+
+    def make_examples(self, pairs: TrainingSet) -> Examples:
+        """What batches are made of: anything with a length that, called with an index and a generator, gives a dict."""
+        return Patches(pairs, rotate=self.config.data.rotate)
+
+    def optimizer(self, steps: int) -> optax.GradientTransformation:
+        return make_optimizer(self.config.optimizer, steps)
 
     @property
     def learner(self) -> nnx.Module:
         """The part of the network that the step sees, and that checkpoints hold."""
         return self.network
 
-    def loss(self, learner: Any, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
-        """The loss of the global batch, and figures to log. `keys` has one random key for each example."""
-        raise NotImplementedError
+    def predictor(self) -> Predictor:
+        """Runs the network for validation."""
+        return Predictor(self.network, self.config.precision)
 
-    def optimizer(self, steps: int) -> optax.GradientTransformation:
-        return make_optimizer(self.config.optimizer, steps)
+    def set_up(self, constants: Constants) -> None:
+        """Builds the network and reads the data."""
+        config, data = self.config, self.config.data
+        architecture = constants.applied_to(complete(self.architecture()))
+        self.network = build(architecture, np.random.default_rng(config.seed))
+        for _, module in nnx.iter_modules(self.network):
+            if isinstance(module, Block):
+                module.remat = config.remat
+        self.splits = open_splits(data, singles=self.takes_single_images)
+        (first,) = checks.check_pairs(self.splits.train[:1], masks=False, mask_polarity=data.mask)
+        self.sources = self.initialize()
+        self.model = Model(
+            self.network,
+            architecture,
+            Sizing(**{"mode": data.view, "size": data.size, **constants.sizing}).settled(first.shape),
+            alignment=constants.alignment or default_settings(),
+            alignment_encoder=alignment_encoder(config.alignment.encoder) if self.detects else None,
+            held_out=self.splits.held_out,
+        )
+        aligner = aligner_of(self.model) if data.get("align") and self.detects else None
+        self.resizer = Resizer(self.model.sizing, self.cache, masks=self.reads_masks, aligner=aligner)
+        if self.reads_masks:
+            self.pairs = training_set.with_labels(self.splits, self.resizer, data, config.seed)
+        else:
+            self.pairs = training_set.without_labels(self.splits.train, self.resizer, data)
+        self.examples = self.make_examples(self.pairs)
 
-    def model(self) -> Model:
-        data = self.config.data
-        held_out = data.split != "all" and (has_folds(self.pairs.pairs) or data.fold)  # the pre-cut PCD has splits
-        return Model(self.network, self.architecture, self.pairs.sizing, fold=data.fold if held_out else None)
+    @property
+    def detects(self) -> bool:
+        return isinstance(self.network, ChangeModel)
+
+    @property
+    def constants(self) -> Constants:
+        networks = {self.model.architecture["network"]: self.model.architecture}
+        return Constants(networks, dataclasses.asdict(self.model.sizing), self.model.alignment)

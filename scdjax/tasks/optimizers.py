@@ -1,12 +1,11 @@
-"""The `optimizer` section of a config as an optax transformation of a flat dictionary of parameters."""
+"""The `optimizer` section of a config as an optax transformation."""
 
 import jax
 import optax
-from jax import Array
 from ml_collections import ConfigDict
 
 
-def _kernels(params: dict[str, Array]) -> dict[str, bool]:
+def _kernels(params: optax.Params) -> optax.Params:
     return jax.tree.map(lambda value: value.ndim > 1, params)
 
 

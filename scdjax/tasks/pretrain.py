@@ -3,37 +3,40 @@
 import jax
 import jax.numpy as jnp
 from jax import Array
-from ml_collections import ConfigDict
 
 from scdjax.data.augment import dsp_augment
-from scdjax.data.patches import Patches
-from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
 from scdjax.losses.dsp import dsp_terms, effective_rank
 from scdjax.models.base import IMAGENET
 from scdjax.models.projector import ProjectedEncoder
+from scdjax.models.registry import Architecture
 from scdjax.ops.collectives import gather_batch
 from scdjax.tasks.base import Batch, Metrics, Task
-from scdjax.weights.pretrained import initialize
+from scdjax.tasks.registry import register_task
+from scdjax.weights.model import Model
+
+_IMAGES_A_PAIR = 4  # each time under two augmentations
 
 
+@register_task("pretrain")
 class Pretrain(Task):
-    def __init__(self, config: ConfigDict) -> None:
-        super().__init__(config)
-        if config.batch_size < 2:
-            raise UserError("Pretraining correlates the pairs of a batch, so batch_size must be at least 2.")
-        network = self.create("projected_encoder", **config.model)
-        network.set_attributes(views=4)
-        self.pairs = TrainingSet(config.data, config.seed, masks=False)
-        self.examples = Patches(self.pairs, rotate=config.data.rotate)
-        initialize(network, [network.encoder], config.init, config.model.encoder, IMAGENET)
+    reads_masks = False
 
-    def loss(self, learner: ProjectedEncoder, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
+    def architecture(self) -> Architecture:
+        if self.config.batch_size < 2:
+            raise UserError("Pretraining correlates the pairs of a batch, so batch_size must be at least 2.")
+        return {"network": "projected_encoder", **self.config.model}
+
+    def initialize(self) -> list[Model]:
+        self.network.set_attributes(batches=_IMAGES_A_PAIR)
+        return super().initialize()
+
+    def loss(self, network: ProjectedEncoder, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
         images = jnp.stack([batch["before"], batch["before"], batch["after"], batch["after"]], 1)
-        view_keys = jax.vmap(lambda key: jax.random.split(key, 4))(keys)
-        views = jax.vmap(dsp_augment)(view_keys.ravel(), images.reshape(-1, *images.shape[2:]))
+        image_keys = jax.vmap(lambda key: jax.random.split(key, _IMAGES_A_PAIR))(keys)
+        augmented = jax.vmap(dsp_augment)(image_keys.ravel(), images.reshape(-1, *images.shape[2:]))
         weights = self.config.loss
-        features, embeddings = learner(IMAGENET(views, self.dtype), local=weights.local)
+        features, embeddings = network(IMAGENET(augmented, self.dtype), local=weights.local)
         features = gather_batch(features.reshape(len(keys), 2, 2, -1))
         width = embeddings.shape[-1]
         cells = jnp.moveaxis(embeddings.reshape(len(keys), 2, 2, -1, width), 3, 1)  # each cell is a sample

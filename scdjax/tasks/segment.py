@@ -5,18 +5,18 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from ml_collections import ConfigDict
 
 from scdjax.data.augment import flip
-from scdjax.data.pipeline import Example
+from scdjax.data.pipeline import Example, Examples
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
 from scdjax.models.base import IMAGENET
 from scdjax.models.pspnet import PSPNet
+from scdjax.models.registry import Architecture
 from scdjax.ops.resize import resize
 from scdjax.synthetic.street import Kind
 from scdjax.tasks.base import Batch, Metrics, Task
-from scdjax.weights.pretrained import initialize
+from scdjax.tasks.registry import register_task
 
 
 class _Classified:
@@ -30,20 +30,22 @@ class _Classified:
         return {"image": self._pairs[index].before, "classes": self._classes[index]}
 
 
+@register_task("segment")
 class Segment(Task):
-    def __init__(self, config: ConfigDict) -> None:
-        super().__init__(config)
-        network = self.create("pspnet", classes=len(Kind), **config.model)
-        self.pairs = TrainingSet(config.data, config.seed, masks=False)
-        self.examples = _Classified(self.pairs)
-        if not len(self.examples):
-            raise UserError(f"{config.data.path} has no semantic classes; only generated scenes do.")
-        initialize(network, [network.encoder], config.init, config.model.encoder)
+    reads_masks = False
 
-    def loss(self, learner: PSPNet, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
+    def architecture(self) -> Architecture:
+        return {"network": "pspnet", "classes": len(Kind), **self.config.model}
+
+    def make_examples(self, pairs: TrainingSet) -> Examples:
+        if not len(examples := _Classified(pairs)):
+            raise UserError(f"{self.config.data.path} has no semantic classes; only generated scenes do.")
+        return examples
+
+    def loss(self, network: PSPNet, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
         batch = jax.vmap(flip)(keys, batch)
         classes = batch["classes"].astype(jnp.int32)
-        logits = resize(learner(IMAGENET(batch["image"], self.dtype)), classes.shape[1:])
+        logits = resize(network(IMAGENET(batch["image"], self.dtype)), classes.shape[1:])
         return optax.softmax_cross_entropy_with_integer_labels(logits, classes).mean(), {
             "accuracy": (logits.argmax(-1) == classes).mean()
         }

@@ -8,22 +8,21 @@ import numpy as np
 import optax
 from flax import nnx
 from jax import Array
-from ml_collections import ConfigDict
 
 from scdjax.data.augment import colour_jitter
-from scdjax.data.patches import Patches
-from scdjax.data.pipeline import Example
+from scdjax.data.pipeline import Example, Examples
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
 from scdjax.geometry.random_warps import random_warp
 from scdjax.images.resizing import resize_labels
 from scdjax.losses.sacd import grid_error
 from scdjax.losses.supervised import weighted_mean
+from scdjax.models.registry import Architecture
 from scdjax.models.warp_net import WarpNet
 from scdjax.ops import warp
 from scdjax.ops.resize import average_pool
 from scdjax.tasks.base import Batch, Metrics, Task
-from scdjax.weights.pretrained import initialize
+from scdjax.tasks.registry import register_task
 
 TRAINED = nnx.All(nnx.Param, nnx.Not(nnx.PathContains("pyramid")))
 
@@ -34,12 +33,12 @@ class _WithFlow:
     def __init__(self, pairs: TrainingSet) -> None:
         self._pairs, self._grids = pairs, []
         for pair in pairs.pairs:
-            if pair.flow is None or pairs.sizing.mode != "resize":
+            if pair.flow is None or pairs.resizer.sizing.mode != "resize":
                 raise UserError(
                     "augment.true_flow needs data.view=resize and pairs with flow, as generated scenes are."
                 )
             grid = warp.flow_to_grid(np.nan_to_num(pair.flow(), nan=1e4)[None])[0].clip(-3, 3)
-            self._grids.append(resize_labels(np.asarray(grid), (pairs.sizing.size,) * 2))
+            self._grids.append(resize_labels(np.asarray(grid), (pairs.resizer.sizing.size,) * 2))
 
     def __len__(self) -> int:
         return len(self._pairs)
@@ -48,30 +47,27 @@ class _WithFlow:
         return {"before": self._pairs[index].before, "after": self._pairs[index].after, "grid": self._grids[index]}
 
 
-class Warp(Task):
+@register_task("warp")
+class WarpPretraining(Task):
+    reads_masks = False
+    takes_single_images = True
     trainable = TRAINED
 
-    def __init__(self, config: ConfigDict) -> None:
-        super().__init__(config)
-        model = config.model
-        network = self.create(
-            "warp_net",
-            size=config.data.size,
-            width=model.width,
-            residual=model.residual,
-            matchability=not model.residual,
-        )
-        self.pairs = TrainingSet(config.data, config.seed, masks=False, singles=True)
-        self.examples = (
-            _WithFlow(self.pairs) if config.augment.true_flow else Patches(self.pairs, rotate=config.data.rotate)
-        )
-        initialize(network, [network.pyramid], config.init, model.encoder)
+    def architecture(self) -> Architecture:
+        model = self.config.model
+        if model.encoder != "vgg16":
+            raise UserError(f"model.encoder is {model.encoder}, but the warping network is built on vgg16.")
+        shape = {"size": self.config.data.size, "width": model.width}
+        return {"network": "warp_net", **shape, "residual": model.residual, "matchability": not model.residual}
 
-    def loss(self, learner: WarpNet, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
+    def make_examples(self, pairs: TrainingSet) -> Examples:
+        return _WithFlow(pairs) if self.config.augment.true_flow else super().make_examples(pairs)
+
+    def loss(self, network: WarpNet, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
         def draw(key: Array, example: Batch) -> tuple[Array, Array, Array]:
             kind, time, grid, first, second = jax.random.split(key, 5)
             source = jnp.where(jax.random.bernoulli(time), example["before"], example["after"]).astype(jnp.float32)
-            truth = random_warp(grid, (learner.size, learner.size), self.config.augment.strength)
+            truth = random_warp(grid, (network.size, network.size), self.config.augment.strength)
             target = warp.sample(source[None], truth[None], clamp=True)[0]
             if "grid" in example:
                 real = jax.random.bernoulli(kind, self.config.augment.true_flow)
@@ -81,17 +77,17 @@ class Warp(Task):
             return jitter(first, source), jitter(second, target), truth
 
         source, target, truth = jax.vmap(draw)(keys, batch)
-        pyramids = [learner.features(x, self.dtype) for x in (source, target)]
-        grids, view, flow = learner(pyramids[0], pyramids[1]), warp.in_view(truth), warp.grid_to_flow(truth)
+        pyramids = [network.features(x, self.dtype) for x in (source, target)]
+        grids, valid, flow = network(pyramids[0], pyramids[1]), warp.in_view(truth), warp.grid_to_flow(truth)
         errors = []
         for grid in grids:
-            total, seen = (average_pool(x * view[..., None], grid.shape[1:3]) for x in (flow, 1.0))
-            coarse = warp.flow_to_grid(total / (seen + 1e-6) * grid.shape[1] / learner.size)
+            total, seen = (average_pool(x * valid[..., None], grid.shape[1:3]) for x in (flow, 1.0))
+            coarse = warp.flow_to_grid(total / (seen + 1e-6) * grid.shape[1] / network.size)
             errors.append(grid_error(grid, coarse, seen[..., 0] > 0.99))
-        metrics = {"epe": weighted_mean(jnp.linalg.norm(warp.grid_to_flow(grids[0]) - flow, axis=-1), view)}
+        metrics = {"epe": weighted_mean(jnp.linalg.norm(warp.grid_to_flow(grids[0]) - flow, axis=-1), valid)}
         loss = jnp.stack(errors).sum()
-        if learner.matchability is not None:
-            logit = learner.match_logit(pyramids[0], pyramids[1], grids)[..., 0]
-            metrics["matchability"] = optax.sigmoid_binary_cross_entropy(logit, view).mean()
+        if network.matchability is not None:
+            logit = network.match_logit(pyramids[0], pyramids[1], grids)[..., 0]
+            metrics["matchability"] = optax.sigmoid_binary_cross_entropy(logit, valid).mean()
             loss += 0.1 * metrics["matchability"]
         return loss, metrics

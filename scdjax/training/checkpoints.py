@@ -1,33 +1,50 @@
 """Orbax checkpoints: written in the background, whole or not at all, and free of any device layout."""
 
 import contextlib
+import dataclasses
 import logging
 import uuid
 from collections.abc import Iterator
+from typing import Any
 
 import jax
-import orbax.checkpoint as ocp
+import numpy as np
 from etils import epath
 
+from scdjax import runtime
 from scdjax.errors import UserError
 from scdjax.training.step import State
+from scdjax.training.validation import Progress
+from scdjax.weights.state import check_fit
+
+with runtime.root_logger_kept():
+    import orbax.checkpoint as ocp
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+def _by_path(tree: Any) -> dict[str, Any]:
+    """Each array under its dotted path. Version 1 nested them otherwise, under the same paths."""
+    return {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in jax.tree.leaves_with_path(tree)}
 
 
 class Checkpoints:
     """Keeps the newest two, so that one is left if the newest is damaged."""
 
-    def __init__(self, folder: epath.Path, fingerprint: str) -> None:
-        """`fingerprint` stands for the training data, in which a checkpoint's position has its meaning."""
-        self._folder, self._fingerprint = folder, fingerprint
+    def __init__(self, folder: epath.Path, data_digest: str) -> None:
+        """`data_digest` stands for the training data, in which a checkpoint's position has its meaning."""
+        self._folder, self._data_digest = folder, data_digest
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(folder, options=options)
 
-    def save(self, state: State, examples_seen: int) -> None:
-        notes = {"format_version": FORMAT_VERSION, "data": self._fingerprint, "examples_seen": examples_seen}
-        parts = ocp.args.Composite(state=ocp.args.StandardSave(state), notes=ocp.args.JsonSave(notes))
+    def save(self, state: State, progress: Progress) -> None:
+        notes = {
+            "format_version": FORMAT_VERSION,
+            "data": self._data_digest,
+            "validation": dataclasses.asdict(progress),
+        }
+        parts = ocp.args.Composite(state=ocp.args.StandardSave(_by_path(state)), notes=ocp.args.JsonSave(notes))
         with self._writing():
             self._manager.save(int(state["step"]), args=parts, force=True)
 
@@ -43,26 +60,35 @@ class Checkpoints:
                 f"and run the same command again. ({cause})"
             ) from None
 
-    def restore(self, template: State) -> State:
-        """The newest state that can be read, or `template` in a new run."""
+    def restore(self, initial: State) -> tuple[State, Progress]:
+        """The newest state that can be read, or `initial` in a new run."""
         steps = sorted(self._manager.all_steps(), reverse=True)
-        parts = ocp.args.Composite(state=ocp.args.StandardRestore(template), notes=ocp.args.JsonRestore())
+        parts = ocp.args.Composite(state=ocp.args.StandardRestore(), notes=ocp.args.JsonRestore())
         for place, step in enumerate(steps):
             try:
                 restored = self._manager.restore(step, args=parts)
             except Exception as error:  # each layer under orbax has its own errors for a damaged file
                 log.warning("The checkpoint of step %d cannot be read (%s).", step, type(error).__name__)
                 continue
-            if restored["notes"]["format_version"] > FORMAT_VERSION:
+            state, notes = restored["state"], restored["notes"]
+            if notes["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{self._folder} was written by a newer scdjax. Upgrade to resume it.")
-            if restored["notes"]["data"] != self._fingerprint:
+            if notes["data"] != self._data_digest:
                 raise UserError(f"The training data has changed since {self._folder} was saved. Train in a new folder.")
+            state = self._shaped_like(initial, _by_path(state))
             self._set_aside(steps[:place])
             log.info("Resuming from step %d.", step)
-            return restored["state"]
+            return state, Progress(**notes.get("validation", {}))
         if steps:
             raise UserError(f"No checkpoint in {self._folder} can be read. Move that folder away to start again.")
-        return template
+        return initial, Progress()
+
+    def _shaped_like(self, initial: State, stored: dict[str, Any]) -> State:
+        expected = _by_path(initial)
+        check_fit({name: np.shape(x) for name, x in expected.items()}, jax.tree.map(np.asarray, stored), self._folder)
+        return jax.tree.unflatten(
+            jax.tree.structure(initial), [np.asarray(stored[k], x.dtype) for k, x in expected.items()]
+        )
 
     def _set_aside(self, steps: list[int]) -> None:
         if not steps:
@@ -74,7 +100,11 @@ class Checkpoints:
         ocp.multihost.sync_global_processes("checkpoints set aside")
         self._manager.reload()
 
+    def wait(self) -> None:
+        """Until the last save is whole."""
+        with self._writing():
+            self._manager.wait_until_finished()
+
     def close(self) -> None:
-        """Waits for the last save."""
         with self._writing():
             self._manager.close()

@@ -4,13 +4,20 @@ import logging
 from pathlib import Path
 
 from scdjax import config
-from scdjax.evaluation.protocol import evaluate
 from scdjax.files import PathLike
 from scdjax.inference.detector import Detector
+from scdjax.reports.scores import evaluate_with_report
 from scdjax.training.loop import train
 
 log = logging.getLogger(__name__)
-_SMALL = {"model.encoder": "resnet18", "data.size": 64, "data.scenes": 800, "data.rotate": False, "log_every": 5}
+_SMALL = {
+    "model.encoder": "resnet18",
+    "data.size": 64,
+    "data.scenes": 800,
+    "data.rotate": False,
+    "alignment.encoder": "own",
+    "log_every": 5,
+}
 
 
 def demo(workdir: PathLike, steps: int | None = None) -> dict[str, object]:
@@ -22,4 +29,4 @@ def demo(workdir: PathLike, steps: int | None = None) -> dict[str, object]:
     settings = {"init": folder / "pretrain", "steps": steps or 200, "loss.dice": 1, "optimizer.warmup": 0.05}
     model = train(config.load("finetune", _SMALL | settings), folder / "finetune")
     log.info("3/3 Evaluating on scenes that neither stage saw.")
-    return evaluate(Detector(model, align=False), "generated", report=folder)
+    return evaluate_with_report(Detector(model, align=False), "generated", folder)

@@ -30,15 +30,17 @@ class Logs:
         self._events = SummaryWriter(str(folder), purge_step=start + 1)
         interval = 0.5 if sys.stderr.isatty() else 20
         self._bar = tqdm(desc="Training", initial=start, total=steps, unit="step", mininterval=interval, maxinterval=60)
-        self._last = start, time.perf_counter()
+        self._last, self._seconds_per_step = (start, time.perf_counter()), 0.0
 
-    def advance(self) -> None:
+    def advance(self, step: int, *, timed: bool) -> None:
+        """`timed` stops the clock for the row that `write` is about to be given, so that validation is not counted."""
         self._bar.update()
+        if timed:
+            self._seconds_per_step = (time.perf_counter() - self._last[1]) / (step - self._last[0])
 
     def write(self, step: int, metrics: Row) -> None:
-        now = time.perf_counter()
-        metrics = metrics | {"seconds_per_step": (now - self._last[1]) / (step - self._last[0])}
-        self._last = step, now
+        metrics = metrics | {"seconds_per_step": self._seconds_per_step}
+        self._last = step, time.perf_counter()
         self._lines.append(json.dumps({"step": step, **metrics}) + "\n")
         if files.is_remote(self._path):  # an object cannot be appended to
             self._path.write_text("".join(self._lines))

@@ -13,15 +13,17 @@ from ml_collections import ConfigDict
 from scdjax import files, runtime
 from scdjax.data.pipeline import batches
 from scdjax.errors import UserError
+from scdjax.reports.run import write_run_report
 from scdjax.tasks.base import Task
 from scdjax.tasks.registry import make_task
 from scdjax.training import run_folder
 from scdjax.training.checkpoints import Checkpoints
-from scdjax.training.logs import Logs
+from scdjax.training.logs import Logs, read_metrics
 from scdjax.training.signals import Stopped, deferred_signals
 from scdjax.training.step import ShardedStep, State, adopt, check_batch_size, initial_state, to_host
-from scdjax.training.summary import write_summary
+from scdjax.training.validation import Progress, Validation
 from scdjax.weights import model_file
+from scdjax.weights.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -41,66 +43,94 @@ def _agreed_signal(received: list[int], logging_now: bool) -> int:
     return int(multihost_utils.process_allgather(np.int32(mine)).max()) if logging_now else 0
 
 
-def _run(task: Task, step: ShardedStep, state: State, steps: int, folder: epath.Path, saved: Checkpoints) -> State:
-    config, start = task.config, int(to_host(state["step"]))
-    host, hosts = jax.process_index(), jax.process_count()
-    stream = batches(task.examples, config.batch_size, seed=config.seed, start=start, host=host, hosts=hosts)
-    with contextlib.ExitStack() as stack:
-        received = stack.enter_context(deferred_signals())
-        logs = stack.enter_context(contextlib.closing(Logs(folder, start, steps))) if host == 0 else None
-        for number in range(start + 1, steps + 1):
-            state, metrics = step(state, step.shard(next(stream)))
-            logging_now = number % config.log_every == 0 or number in (1, steps)
-            signal = _agreed_signal(received, logging_now)
-            saving = bool(signal) or number % config.checkpoint_every == 0 or number == steps
-            if (logging_now or saving) and (bad := int(to_host(state["first_bad_step"]))):
-                raise UserError(
-                    f"The loss or its gradient was not finite at step {bad}, so the run has stopped; checkpoints from "
-                    "before then are kept. Lower optimizer.learning_rate, or try precision=float32."
-                )
-            if logs:
-                logs.advance()
-                if logging_now:
-                    logs.write(number, {name: float(value) for name, value in to_host(metrics).items()})
-            if saving:
-                saved.save(to_host(state), number * config.batch_size)
-            if signal:
-                saved.close()
-                log.warning("Stopped and saved at step %d. Run the same command again to go on.", number)
-                raise Stopped(128 + signal)
-    return to_host(state)
+def _check_finite(state: State) -> None:
+    if bad := int(to_host(state["first_bad_step"])):
+        raise UserError(
+            f"The loss or its gradient was not finite at step {bad}, so the run has stopped; checkpoints from before "
+            "then are kept. Lower optimizer.learning_rate, or try precision=float32."
+        )
 
 
-def train(config: ConfigDict, workdir: files.PathLike) -> model_file.Model:
+def _write_model(task: Task, path: epath.Path) -> None:
+    if jax.process_index() == 0:
+        model_file.save(task.model, path)
+
+
+class _Run:
+    def __init__(self, task: Task, steps: int, folder: epath.Path, saved: Checkpoints, validation: Validation) -> None:
+        self.task, self.steps, self.folder, self.saved, self.validation = task, steps, folder, saved, validation
+
+    def go(self, step: ShardedStep, state: State, progress: Progress) -> State:
+        config, start = self.task.config, int(to_host(state["step"]))
+        host, hosts = jax.process_index(), jax.process_count()
+        stream = batches(self.task.examples, config.batch_size, seed=config.seed, start=start, host=host, hosts=hosts)
+        with contextlib.ExitStack() as stack:
+            received = stack.enter_context(deferred_signals())
+            logs = stack.enter_context(contextlib.closing(Logs(self.folder, start, self.steps))) if host == 0 else None
+            for number in range(start + 1, self.steps + 1):
+                state, metrics = step(state, step.shard(next(stream)))
+                validating = self.validation.due(number)
+                logging_now = validating or number % config.log_every == 0 or number in (1, self.steps)
+                signal = _agreed_signal(received, logging_now)
+                saving = bool(signal) or number % config.checkpoint_every == 0 or number == self.steps
+                if logging_now or saving:
+                    _check_finite(state)
+                if logs:
+                    logs.advance(number, timed=logging_now)
+                scores = {}
+                if validating:
+                    adopt(self.task, state)
+                    scores = self.validation.run(number, progress)
+                if logs and logging_now:
+                    logs.write(number, {name: float(value) for name, value in to_host(metrics).items()} | scores)
+                improved, ended = progress.best_step == number, progress.out_of_patience(config.patience)
+                if saving or improved or ended:
+                    self.saved.save(to_host(state), progress)
+                if improved:
+                    # Only once its checkpoint is whole, so that a resumed run never finds a best model from its future.
+                    self.saved.wait()
+                    _write_model(self.task, self.folder / run_folder.BEST_FILE)
+                if ended:
+                    log.info("Stopping at step %d: validation was best at step %d.", number, progress.best_step)
+                    break
+                if signal:
+                    self.saved.wait()
+                    log.warning("Stopped and saved at step %d. Run the same command again to go on.", number)
+                    raise Stopped(128 + signal)
+        return state
+
+
+@runtime.root_logger_kept()
+def train(config: ConfigDict, workdir: files.PathLike) -> Model:
     """Trains in `workdir`, or goes on with the run that is there, and writes its model and report."""
-    runtime.configure()
     check_batch_size(config.batch_size)
-    folder, writes = files.resolve(workdir), jax.process_index() == 0
+    folder = files.resolve(workdir)
     with run_folder.locked(folder):
-        earlier = run_folder.earlier_config(folder, config)
-        task = make_task(config)
+        earlier = run_folder.read(folder)
+        config = earlier.continued_by(config) if earlier else config
+        task = make_task(config, earlier.constants if earlier else None)
         run_folder.warn_of_seen_tests(config)
         steps = total_steps(config, task)
-        if earlier and steps < total_steps(earlier, task):
-            raise UserError(
-                f"{folder} holds a run of {total_steps(earlier, task)} steps. It can be made longer, not shorter."
-            )
-        optimizer = task.optimizer(steps)
-        with contextlib.closing(Checkpoints(folder / "checkpoints", task.pairs.fingerprint)) as saved:
-            state = saved.restore(initial_state(task, optimizer))
+        if earlier and steps < (length := total_steps(earlier.config, task)):
+            raise UserError(f"{folder} holds a run of {length} steps. It can be made longer, not shorter.")
+        validation, optimizer = Validation(task, steps), task.optimizer(steps)
+        with contextlib.closing(Checkpoints(folder / "checkpoints", task.pairs.digest)) as saved:
+            state, progress = saved.restore(initial_state(task, optimizer))
             if earlier and state["step"] == 0 and (folder / model_file.FILE_NAME).exists():
                 raise UserError(
                     f"{folder} holds a finished model, but no checkpoint to go on from. Name another folder."
                 )
-            if writes:
-                run_folder.write_config(folder, config)
-            if state["step"] < steps:
+            if jax.process_index() == 0:
+                run_folder.write(folder, config, task.constants)
+            if 0 < progress.best_step == state["step"]:  # a kill may have come between the checkpoint and this file
+                adopt(task, state)
+                _write_model(task, folder / run_folder.BEST_FILE)
+            if state["step"] < steps and not progress.out_of_patience(config.patience):
                 step = ShardedStep(task, optimizer)
                 state = step.place(state)  # which lets go of the host's copy
-                state = _run(task, step, state, steps, folder, saved)
+                state = _Run(task, steps, folder, saved, validation).go(step, state, progress)
         adopt(task, state)
-        model = task.model()
-        if writes:
-            model_file.save(model, folder / model_file.FILE_NAME)
-            write_summary(folder, config, model, task.pairs)
-    return model
+        _write_model(task, folder / model_file.FILE_NAME)
+        if jax.process_index() == 0:
+            write_run_report(folder, task, read_metrics(folder), progress.best_step)
+    return task.model

@@ -1,6 +1,7 @@
 """Who may write to a run folder: one process at a time, and only with the config that it was started with."""
 
 import contextlib
+import dataclasses
 import json
 import logging
 from collections.abc import Iterator
@@ -13,12 +14,16 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from scdjax import files
-from scdjax.config import flatten
+from scdjax.config import defaults, flatten, override
 from scdjax.errors import UserError, listing
+from scdjax.weights import version1
+from scdjax.weights.model import Constants
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 1
-_RESULTS = ("metrics.jsonl", "model.safetensors", "report.html", "checkpoints/[0-9]*")
+FORMAT_VERSION = 2
+BEST_FILE = "best.safetensors"
+_MAY_CHANGE = ("steps", "epochs", "eval_every", "patience")
+_RESULTS = ("metrics.jsonl", "model.safetensors", BEST_FILE, "report.html", "checkpoints/[0-9]*")
 
 
 @contextlib.contextmanager
@@ -45,8 +50,27 @@ def _as_stored(config: ConfigDict) -> dict[str, Any]:
     return stored
 
 
-def earlier_config(folder: epath.Path, config: ConfigDict) -> ConfigDict | None:
-    """The config of the run in the folder, if there is one. It may differ from `config` in its length alone."""
+@dataclasses.dataclass(frozen=True)
+class StoredRun:
+    folder: epath.Path
+    config: ConfigDict
+    constants: Constants
+
+    def continued_by(self, config: ConfigDict) -> ConfigDict:
+        """The config to go on with. It may differ from the stored one in its length and its validation's schedule."""
+        old, new, usual = flatten(self.config), flatten(_as_stored(config)), flatten(defaults(config.task))
+        # The command that started a run of version 1 knew nothing of these keys.
+        kept = {key: old[key] for key in version1.CONFIG if new[key] == usual[key]}
+        if changed := [key for key in old if key not in (*_MAY_CHANGE, *kept) and old[key] != new.get(key)]:
+            raise UserError(
+                f"{self.folder} holds a run with a different config. Name another folder, or go back to:"
+                + listing(f"{key}={old[key]} (now {new.get(key)})" for key in changed)
+            )
+        return override(config, kept)
+
+
+def read(folder: epath.Path) -> StoredRun | None:
+    """The run in the folder, if there is one."""
     if not any(next(iter(folder.glob(pattern)), None) for pattern in _RESULTS):
         if (folder / "config.json").exists() and "format_version" not in (folder / "config.json").read_text():
             raise UserError(f"{folder} holds another program's config.json. Name another folder.")
@@ -60,14 +84,13 @@ def earlier_config(folder: epath.Path, config: ConfigDict) -> ConfigDict | None:
         ) from None
     if version > FORMAT_VERSION:
         raise UserError(f"{folder} was written by a newer scdjax. Upgrade to resume it.")
-    old, new = flatten(stored), flatten(_as_stored(config))
-    changed = [key for key in old if key not in ("steps", "epochs") and old[key] != new.get(key)]
-    if changed:
-        raise UserError(
-            f"{folder} holds a run with a different config. Name another folder, or go back to:"
-            + listing(f"{key}={old[key]} (now {new.get(key)})" for key in changed)
-        )
-    return ConfigDict(stored)
+    if version > 1:
+        constants = Constants(**stored.pop("constants"))
+        return StoredRun(folder, ConfigDict(stored), constants)
+    for key, value in version1.CONFIG.items():
+        section, name = key.split(".")
+        stored.setdefault(section, {})[name] = value
+    return StoredRun(folder, ConfigDict(stored), version1.CONSTANTS)
 
 
 def warn_of_seen_tests(config: ConfigDict) -> None:
@@ -81,6 +104,6 @@ def warn_of_seen_tests(config: ConfigDict) -> None:
             log.warning("%s was trained on this run's test pairs. Give both runs one data.fold and data.split.", init)
 
 
-def write_config(folder: epath.Path, config: ConfigDict) -> None:
-    stored = {"format_version": FORMAT_VERSION, **_as_stored(config)}
+def write(folder: epath.Path, config: ConfigDict, constants: Constants) -> None:
+    stored = {"format_version": FORMAT_VERSION, **_as_stored(config), "constants": dataclasses.asdict(constants)}
     files.write_atomically(folder / "config.json", json.dumps(stored, indent=2) + "\n")

@@ -14,21 +14,22 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from scdjax import runtime
 from scdjax.data.pipeline import Example
 from scdjax.errors import UserError
+from scdjax.features.compiled import matmul_precision
 from scdjax.ops import collectives
 from scdjax.tasks.base import Batch, Metrics, Task
-from scdjax.weights.state import assign, tensors, variables
 
 AXIS = "batch"
 
 
 class State(TypedDict):
-    """All that a checkpoint holds. `step` is also the position in the data: see `data.pipeline`."""
+    """All that a step changes. `step` is also the position in the data: see `data.pipeline`."""
 
     step: Any
     key: Any
     params: dict[str, Any]
+    """The learner's trainable weights, as nested dictionaries of arrays."""
     buffers: dict[str, Any]
-    """BatchNorm statistics and frozen weights."""
+    """Its BatchNorm statistics and frozen weights."""
     optimizer: Any
     first_bad_step: Any
     """The first step whose loss or gradient was not finite, or 0. It lets the host look only now and then."""
@@ -37,49 +38,65 @@ class State(TypedDict):
 Step = Callable[[State, Batch], tuple[State, Metrics]]
 
 
+def _split(task: Task, learner: nnx.Module) -> tuple[Any, ...]:
+    """The graph; then the random streams of layers such as `nnx.Dropout`, the params and the buffers."""
+    graph, *parts = nnx.split(learner, nnx.RngState, task.trainable, ...)
+    return graph, *map(nnx.to_pure_dict, parts)
+
+
 def initial_state(task: Task, optimizer: optax.GradientTransformation) -> State:
-    buffers = tensors(task.learner)
-    trained = [".".join(map(str, path)) for path, _ in nnx.to_flat_state(nnx.state(task.learner, task.trainable))]
-    params = {name: buffers.pop(name) for name in trained}
-    # Every optimizer in use starts from zeros, which NumPy makes without compiling anything.
-    moments = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(optimizer.init, params))
+    """On the host."""
+    _, _, params, buffers = _split(task, task.learner)
     key, zero = np.array([0, task.config.seed], np.uint32), np.zeros((), np.int32)
-    return State(step=zero, key=key, params=params, buffers=buffers, optimizer=moments, first_bad_step=zero)
+    moments = jax.jit(optimizer.init)(params)
+    state = State(step=zero, key=key, params=params, buffers=buffers, optimizer=moments, first_bad_step=zero)
+    return jax.device_get(state)
 
 
 def adopt(task: Task, state: State) -> None:
-    """Puts a state's weights into the task's network."""
-    assign(task.learner, state["params"] | state["buffers"], "the checkpoint")
+    """Gives the task's network a copy of a state's weights."""
+    nnx.update(task.learner, *to_host((state["params"], state["buffers"])))
+
+
+def _reseeded(streams: Any, key: Array) -> Any:
+    """Streams that follow from the step's key alone, so that a checkpoint need not hold them."""
+    leaves, tree = jax.tree.flatten(streams)
+    return jax.tree.unflatten(
+        tree,
+        (
+            jax.random.fold_in(key, place) if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key) else leaf
+            for place, leaf in enumerate(leaves)
+        ),
+    )
 
 
 def make_step(task: Task, optimizer: optax.GradientTransformation, axis: str | None = None) -> Step:
     """`axis` names the mapped axis under `pmap`."""
+    graph, streams, _, _ = _split(task, task.learner)
 
-    def objective(params: dict[str, Array], state: State, batch: Batch, keys: Array) -> tuple[Array, Any]:
-        learner = nnx.clone(task.learner)
-        slots = variables(learner)
-        for name, value in (params | state["buffers"]).items():
-            slots[name].set_value(value)
-        loss, metrics = task.loss(learner, batch, keys)
-        return loss, (metrics, {name: slots[name].get_value() for name in state["buffers"]})
+    def objective(params: Any, buffers: Any, batch: Batch, keys: Array) -> tuple[Array, Any]:
+        learner = nnx.merge(graph, _reseeded(streams, jax.random.split(keys[0])[1]), params, buffers)
+        found = task.loss(learner, batch, keys)
+        if not (isinstance(found, tuple) and len(found) == 2 and jnp.ndim(found[0]) == 0):
+            raise UserError(f"{type(task).__name__}.loss must return a scalar and a dictionary of scalars to log.")
+        return found[0], (found[1], _split(task, learner)[-1])
 
     def step(state: State, batch: Batch) -> tuple[State, Metrics]:
-        # Left to themselves, accelerators multiply float32 in fewer bits.
-        exact = jax.default_matmul_precision("highest" if task.config.precision == "float32" else None)
-        with collectives.batch_axis(axis), exact:
+        with collectives.batch_axis(axis), matmul_precision(task.config.precision):
             # An example's key depends on its place in the global batch, so not on how that is sharded.
-            count = len(next(iter(batch.values())))
+            count = len(jax.tree.leaves(batch)[0])
             key = jax.random.fold_in(jax.random.wrap_key_data(state["key"]), state["step"])
             keys = jax.vmap(jax.random.fold_in, (None, 0))(key, collectives.shard_index() * count + jnp.arange(count))
             (loss, (metrics, buffers)), grads = jax.value_and_grad(objective, has_aux=True)(
-                state["params"], state, batch, keys
+                state["params"], state["buffers"], batch, keys
             )
             loss, metrics, grads = collectives.mean_shards((loss, metrics, grads))
         updates, moments = optimizer.update(grads, state["optimizer"], state["params"])
         params = optax.apply_updates(state["params"], updates)
-        grad_norm, ratio = optax.tree.norm(grads), optax.tree.norm(updates) / optax.tree.norm(state["params"])
+        grad_norm, update_norm = optax.tree.norm(grads), optax.tree.norm(updates)
         number, bad = state["step"] + 1, state["first_bad_step"]
-        bad = lax.select((bad == 0) & ~jnp.isfinite(loss + grad_norm + ratio), number, bad)
+        bad = lax.select((bad == 0) & ~jnp.isfinite(loss + grad_norm + update_norm), number, bad)
+        ratio = update_norm / jnp.maximum(optax.tree.norm(state["params"]), 1e-12)
         state = State(
             step=number, key=state["key"], params=params, buffers=buffers, optimizer=moments, first_bad_step=bad
         )
@@ -110,10 +127,11 @@ class ShardedStep:
 
     def __init__(self, task: Task, optimizer: optax.GradientTransformation) -> None:
         self._task, self._cpu, self._place = task, jax.default_backend() == "cpu", 0
-        self._scratch: int | None = None
+        self.scratch_bytes = 0
         self._pmap = task.config.parallel == "pmap"
         mesh = Mesh(jax.local_devices() if self._pmap else jax.devices(), (AXIS,))
         self._replicated, self._split = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec(AXIS))
+        self._compiled = self._pmap  # which takes no compiler options, and compiles by itself
         if self._pmap:
             self._step: Any = jax.pmap(
                 make_step(task, optimizer, AXIS), AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0
@@ -122,9 +140,7 @@ class ShardedStep:
             self._step = jax.jit(make_step(task, optimizer), out_shardings=self._replicated, donate_argnums=0)
 
     def place(self, state: State) -> State:
-        """Moves the state to the devices. Until `adopt`, the task's network keeps only the shapes of its weights."""
-        hollow = jax.tree.map(lambda x: np.broadcast_to(np.zeros((), x.dtype), x.shape), state)
-        adopt(self._task, hollow)
+        """The state on the devices."""
         # A copy: on CPU a device array may share NumPy's memory, which donation would then overwrite.
         return jax.tree.map(
             lambda x: jax.make_array_from_callback(x.shape, self._replicated, lambda _: np.array(x)), state
@@ -133,17 +149,18 @@ class ShardedStep:
     def shard(self, batch: Example) -> Batch:
         """This host's rows, on its devices."""
         if self._pmap:
-            return {name: x.reshape(jax.local_device_count(), -1, *x.shape[1:]) for name, x in batch.items()}  # type: ignore[misc]
+            return jax.tree.map(lambda x: x.reshape(jax.local_device_count(), -1, *x.shape[1:]), batch)
         return jax.make_array_from_process_local_data(self._split, batch)
 
     def __call__(self, state: State, batch: Batch) -> tuple[State, Metrics]:
-        if self._scratch is None and not self._pmap:
+        if not self._compiled:
             self._step = self._step.lower(state, batch).compile(compiler_options(self._task))
-            self._scratch = self._step.memory_analysis().temp_size_in_bytes if self._cpu else 0
+            self._compiled = True
+            self.scratch_bytes = self._step.memory_analysis().temp_size_in_bytes if self._cpu else 0
         if self._cpu:
             # Slow steps would queue up by the dozen, and a signal would have to wait for them all.
             jax.block_until_ready(state)
-            self._place = runtime.follow_scratch(self._scratch or 0, self._place)
+            self._place = runtime.follow_scratch(self.scratch_bytes, self._place)
         return self._step(state, batch)
 
 

@@ -7,19 +7,17 @@ from etils import epath
 
 from scdjax.errors import UserError, listing
 from scdjax.images.sizing import Sizing
+from scdjax.models.encoder import ENCODERS, build_encoder, encoder_spec
 from scdjax.models.registry import build
 from scdjax.weights import model_file
 from scdjax.weights.foreign import read_state_dict
-from scdjax.weights.model_file import Model
-from scdjax.weights.pytorch import load_state_dict
+from scdjax.weights.model import Model
+from scdjax.weights.pytorch import load_state_dict, to_state_dict
 from scdjax.weights.state import Tensors
 
 # Parts of the originals that we have no use for: classifiers, and heads that only their training needs.
 _UNUSED = {
-    "resnet": ("fc.",),
-    "vgg": ("features.24.", "features.26.", "features.28.", "classifier.", "pre_logits.", "head."),
     "pspnet": ("auxiliary_head.",),
-    "dinov2": ("embeddings.mask_token",),
     "projected_encoder": ("dense_neck.", "fm.", "gm.", "dense_m."),
 }
 
@@ -28,6 +26,25 @@ def _resnet_name(state: Tensors, prefix: str) -> str:
     if any(key.startswith(f"{prefix}layer") and ".conv3." in key for key in state):
         return "resnet50"
     return "resnet34" if any(key.startswith(f"{prefix}layer3.2.") for key in state) else "resnet18"
+
+
+def _encoder_name(state: Tensors) -> str | None:
+    """The registered encoder that has the most names and shapes in common with the state dict, if that is most."""
+
+    def likeness(name: str) -> float:
+        unused = encoder_spec(name).unused_keys
+        ours, theirs = (
+            {
+                (key, value.shape)
+                for key, value in each.items()
+                if not (key.startswith(unused) or key.endswith("tracked"))
+            }
+            for each in (to_state_dict(build_encoder(name)), state)
+        )
+        return len(ours & theirs) / max(len(ours | theirs), 1)
+
+    share, name = max((likeness(name), name) for name in ENCODERS)
+    return name if share > 0.5 else None
 
 
 def _architecture(state: Tensors, source: object) -> dict[str, Any]:
@@ -45,11 +62,6 @@ def _architecture(state: Tensors, source: object) -> dict[str, Any]:
         }
     if has("f.layer"):
         return {"network": "projected_encoder", "encoder": _resnet_name(state, "f."), "output_stride": 16}
-    if "embeddings.cls_token" in state:
-        return {
-            "network": "dinov2",
-            "encoder": "dinov2_small" if state["embeddings.cls_token"].size == 384 else "dinov2_base",
-        }
     if (top := state.get("reg_4.conv0.0.weight")) is not None:
         size = 16 * math.isqrt(top.shape[1] - 2)
         return {
@@ -66,29 +78,32 @@ def _architecture(state: Tensors, source: object) -> dict[str, Any]:
             "classes": len(classifier),
             "width": classifier.shape[1],
         }
-    if has("features.21."):
-        return {"network": "vgg", "encoder": "vgg16"}
-    if has("layer1."):
-        return {"network": "resnet", "encoder": _resnet_name(state, "")}
+    if encoder := _encoder_name(state):
+        return {"network": "encoder", "encoder": encoder}
     raise UserError(
         f"{source} is no checkpoint that scdjax knows; docs/export.md lists those. Its keys:{listing(state, 5)}"
     )
 
 
-def import_checkpoint(path: epath.Path, **options: object) -> Model:
-    """`options` settle what a state dict does not hold: DR-TANet's `refinement` and DSP's `output_stride`."""
+def import_checkpoint(path: epath.Path, encoder: str | None = None, **options: object) -> Model:
+    """`encoder` names the one that the file is known to hold, if it is.
+
+    `options` settle what a state dict does not say: DR-TANet's `refinement` and DSP's `output_stride`.
+    """
     state = read_state_dict(path)
-    architecture = _architecture(state, path)
+    architecture: dict[str, Any] = {"network": "encoder", "encoder": encoder} if encoder else _architecture(state, path)
     if stray := options.keys() - architecture.keys():
         raise UserError(f"{path} holds a {architecture['network']}, which has no setting {', '.join(stray)}.")
     architecture |= options
     network = build(architecture)
-    carried = load_state_dict(network, state, path, ignore=_UNUSED.get(architecture["network"], ()))
-    return Model(network, architecture, Sizing("auto", 256), unused_weights=carried)
+    kind = architecture["network"]
+    ignore = encoder_spec(architecture["encoder"]).unused_keys if kind == "encoder" else _UNUSED.get(kind, ())
+    unused = load_state_dict(network, state, path, ignore=ignore)
+    return Model(network, architecture, Sizing("auto", 256), unused_weights=unused)
 
 
-def open_model(path: epath.Path) -> Model:
+def open_model(path: epath.Path, encoder: str | None = None) -> Model:
     """One of our model files, or a checkpoint that `import_checkpoint` knows."""
     if path.suffix == ".safetensors" and model_file.read_header(path):
         return model_file.load(path)
-    return import_checkpoint(path)
+    return import_checkpoint(path, encoder)

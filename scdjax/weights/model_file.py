@@ -15,26 +15,19 @@ from etils import epath
 from scdjax import files
 from scdjax.errors import UserError
 from scdjax.images.sizing import Sizing
-from scdjax.models.registry import Architecture, build
+from scdjax.models.backbone import up_to_cell
+from scdjax.models.encoder import ENCODERS, encoders_in
+from scdjax.models.registry import NETWORKS, build, complete
+from scdjax.plugins import HOW_TO_ADD, Registry
+from scdjax.weights import version1
+from scdjax.weights.model import HeldOut, Model
 from scdjax.weights.state import Tensors, assign, tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
-_HEADER, _CARRIED = "scdjax", "carried/"
-
-
-@dataclasses.dataclass
-class Model:
-    """A network with its preprocessing and threshold."""
-
-    network: Any
-    architecture: Architecture
-    sizing: Sizing
-    threshold: float = 0.5
-    fold: int | None = None
-    """The fold that training held out."""
-    unused_weights: Tensors = dataclasses.field(default_factory=dict)
-    """Entries of an imported checkpoint that the network does not use, kept for export."""
+_HEADER = "scdjax"
+_UNUSED, _ALIGNER = "carried/", "aligner/"  # prefixes of the tensors that are not the network's
+_REGISTRIES: dict[str, Registry[Any]] = {"network": NETWORKS, "encoder": ENCODERS}
 
 
 def serialize(arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> bytes:
@@ -42,15 +35,35 @@ def serialize(arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None 
     return safetensors.numpy.save({name: np.asarray(value, order="C") for name, value in arrays.items()}, metadata)
 
 
+def _plugins(model: Model) -> dict[str, str]:
+    """The module that defined each part from outside the package. It is for messages alone, and is never imported."""
+    encoders = [*encoders_in(model.network), *([model.alignment_encoder] if model.alignment_encoder else [])]
+    parts = [("network", model.architecture["network"]), *(("encoder", encoder.name) for encoder in encoders)]
+    return {f"{kind} {name}": module for kind, name in parts if (module := _REGISTRIES[kind].plugin_of(name))}
+
+
+def _require_plugins(plugins: Mapping[str, str], file: epath.Path) -> None:
+    for part, module in plugins.items():
+        kind, name = part.split(" ", 1)
+        if name not in _REGISTRIES[kind]:
+            mend = "run the code that registers it" if module == "__main__" else HOW_TO_ADD.replace("MODULE", module)
+            raise UserError(f"{file} needs the {kind} {name!r} from the plug-in {module}, which is not loaded: {mend}.")
+
+
 def save(model: Model, path: files.PathLike) -> None:
     header = {
         "format_version": FORMAT_VERSION,
-        "architecture": dict(model.architecture),
-        "preprocessing": {"view": model.sizing.mode, "size": model.sizing.size},
+        "architecture": complete(model.architecture),
+        "sizing": dataclasses.asdict(model.sizing),
         "threshold": model.threshold,
-        "fold": model.fold,
+        "alignment": model.alignment,
+        "alignment_encoder": model.alignment_encoder and model.alignment_encoder.name,
+        "held_out": dataclasses.asdict(model.held_out),
+        "plugins": _plugins(model),
     }
-    arrays = tensors(model.network) | {_CARRIED + key: value for key, value in model.unused_weights.items()}
+    arrays = tensors(model.network) | {_UNUSED + key: value for key, value in model.unused_weights.items()}
+    if model.alignment_encoder:
+        arrays |= {_ALIGNER + key: value for key, value in tensors(model.alignment_encoder).items()}
     files.write_atomically(path, serialize(arrays, {_HEADER: json.dumps(header)}))
 
 
@@ -97,8 +110,25 @@ def load(path: files.PathLike) -> Model:
         raise UserError(
             f"{file} was written by a newer scdjax (format {header['format_version']}). Upgrade to read it."
         )
-    arrays, network = read_tensors(file), build(header["architecture"])
-    carried = {name.removeprefix(_CARRIED): arrays.pop(name) for name in list(arrays) if name.startswith(_CARRIED)}
-    assign(network, arrays, file)
-    sizing = Sizing(header["preprocessing"]["view"], header["preprocessing"]["size"])
-    return Model(network, header["architecture"], sizing, header["threshold"], header["fold"], carried)
+    if header["format_version"] == 1:
+        header = version1.upgraded_header(header)
+    _require_plugins(header["plugins"], file)
+    arrays = read_tensors(file)
+
+    def take(prefix: str) -> Tensors:
+        return {name.removeprefix(prefix): arrays.pop(name) for name in list(arrays) if name.startswith(prefix)}
+
+    model = Model(
+        build(header["architecture"]),
+        header["architecture"],
+        Sizing(**header["sizing"]),
+        header["threshold"],
+        alignment=header["alignment"],
+        alignment_encoder=header["alignment_encoder"] and up_to_cell(header["alignment_encoder"]),
+        held_out=HeldOut(**header["held_out"]),
+        unused_weights=take(_UNUSED),
+    )
+    if model.alignment_encoder:
+        assign(model.alignment_encoder, take(_ALIGNER), file)
+    assign(model.network, arrays, file)
+    return model

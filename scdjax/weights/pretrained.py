@@ -6,23 +6,28 @@ import numpy as np
 from flax import nnx
 
 from scdjax.errors import UserError
-from scdjax.models.backbone import Backbone
-from scdjax.models.base import IMAGENET, Encoder, Normalization
-from scdjax.models.projector import ProjectedEncoder
-from scdjax.weights import downloads, model_file
+from scdjax.models.base import Normalization
+from scdjax.models.encoder import Encoder, encoders_in
+from scdjax.weights import model_file
+from scdjax.weights.downloads import download
 from scdjax.weights.importing import open_model
+from scdjax.weights.model import Model
 from scdjax.weights.state import Tensors, assign, tensors, variables
 
 log = logging.getLogger(__name__)
 
 
-def source_model(init: str, encoder: str | None = None) -> model_file.Model:
-    """The model that `init` names, which must have the `encoder` if one is asked for."""
-    model = open_model(downloads.download(encoder) if init == "imagenet" and encoder else model_file.locate(init))
-    if encoder and model.architecture.get("encoder", encoder) != encoder:
-        found = model.architecture["encoder"]
-        raise UserError(f"{init} holds a {found}, but model.encoder is {encoder}. Set model.encoder={found}.")
-    return model
+def source_model(init: str, encoder: str | None = None) -> Model:
+    """The model that `init` names. `imagenet` stands for the published weights of `encoder`."""
+    if init == "imagenet" and encoder:
+        return open_model(download(encoder), encoder)
+    return open_model(model_file.locate(init))
+
+
+def pretrained_encoder(model: Model) -> Encoder | None:
+    """The network if it is an encoder alone; else its attribute `encoder`, as a pretraining's network has."""
+    found = getattr(model.network, "encoder", model.network)
+    return found if isinstance(found, Encoder) else None
 
 
 def refold_stem(weights: Tensors, old: Normalization, new: Normalization) -> Tensors:
@@ -40,40 +45,62 @@ def refold_stem(weights: Tensors, old: Normalization, new: Normalization) -> Ten
     }
 
 
-def copy_encoder(source: nnx.Module, target: nnx.Module, init: str, inputs: Normalization = IMAGENET) -> None:
-    """Copies a pretrained encoder into `target`, which may have fewer stages and may take other `inputs`."""
-    source = source.encoder if isinstance(source, ProjectedEncoder) else source
-    if type(source) is not type(target):
-        raise UserError(
-            f"{init} holds a {type(source).__name__}, not the pretrained {type(target).__name__} that init needs."
-        )
+def copy_encoder(source: Encoder, target: Encoder, origin: object) -> None:
+    """`target` may have fewer levels and, if it is a ResNet, another normalisation."""
+    if source.name != target.name:
+        raise UserError(f"{origin} holds a {source.name}, not a {target.name}. Set model.encoder={source.name}.")
     weights = tensors(source)
-    if inputs != IMAGENET:
-        weights = refold_stem(weights, IMAGENET, inputs)
-    assign(target, {name: weights[name] for name in variables(target).keys() & weights.keys()}, init)
+    if source.normalization != target.normalization:
+        weights = refold_stem(weights, source.normalization, target.normalization)
+    assign(target, {name: weights[name] for name in variables(target).keys() & weights.keys()}, origin)
 
 
-def initialize(
-    network: nnx.Module, encoders: list[Encoder], init: str, name: str, inputs: Normalization = IMAGENET
-) -> None:
-    """Takes the whole network from a model of its own kind, and else its `encoders` from a pretrained one."""
+def _fill_encoders(network: nnx.Module, name: str, source: Model, init: str) -> None:
+    if (pretrained := pretrained_encoder(source)) is None:
+        raise UserError(
+            f"init names {init}, which holds a {source.architecture['network']}: neither a pretrained encoder nor the "
+            "network of this run."
+        )
+    for encoder in encoders_in(network):
+        if encoder.name == name:
+            copy_encoder(pretrained, encoder, init)
+    log.info("Starting from the %s of %s.", name, init)
+
+
+def _take_whole(network: nnx.Module, source: Model, init: str) -> None:
+    ours, theirs = ([encoder.name for encoder in encoders_in(each)] for each in (network, source.network))
+    if ours != theirs:
+        names = source.architecture.get("encoder", "+".join(theirs))
+        raise UserError(f"{init} was trained with another encoder. Set model.encoder={names}.")
+    assign(network, tensors(source.network), init)
+    log.info("Starting from the whole network of %s.", init)
+
+
+def initialize(network: nnx.Module, init: str) -> list[Model]:
+    """Fills the network from a model of its own kind, or else its encoders from pretrained ones.
+
+    With several kinds of encoder, `init` names one source for all, or one for each, joined by +. Returns the sources.
+    """
     if init == "random":
-        return
-    source = source_model(init, name).network
-    if type(source) is type(network):
-        assign(network, tensors(source), init)
-        log.info("Starting from the whole network of %s.", init)
-        return
-    for encoder in encoders:
-        copy_encoder(source, encoder, init, inputs)
-    log.info("Starting from the encoder of %s.", init)
-
-
-def fill_backbone(backbone: Backbone, init: str) -> None:
-    """`init` names one source for all the encoders, or one for each, joined by +."""
-    inits = [init] * len(backbone.names) if len(backbone.names) == 1 or "+" not in init else init.split("+")
-    if len(inits) != len(backbone.names):
-        raise UserError(f"init names {len(inits)} sources, but model.encoder has {len(backbone.names)} encoders.")
-    for encoder, name, source in zip(backbone.encoders, backbone.names, inits, strict=True):
-        if source != "random":
-            copy_encoder(source_model(source, name).network, encoder, source)
+        return []
+    names = list(dict.fromkeys(encoder.name for encoder in encoders_in(network)))
+    if init == "imagenet" and not names:
+        raise UserError("init is imagenet, but this network has no encoder from `build_encoder`. Set init=random.")
+    if init != "imagenet" and not (len(names) > 1 and len(init.split("+")) == len(names)):
+        source = source_model(init)
+        if type(source.network) is type(network):
+            _take_whole(network, source, init)
+        elif len(names) == 1:
+            _fill_encoders(network, names[0], source, init)
+        else:
+            raise UserError(
+                f"init names {init}, which holds another network than this run's. Name a run of this kind or, joined "
+                f"by +, a source for each encoder ({', '.join(names) or 'it has none'})."
+            )
+        return [source]
+    sources = []
+    for name, each in zip(names, init.split("+") if "+" in init else [init] * len(names), strict=True):
+        if each != "random":
+            sources.append(source_model(each, name))
+            _fill_encoders(network, name, sources[-1], each)
+    return sources

@@ -1,4 +1,4 @@
-"""The one table of PyTorch's names and layouts. It serves both directions."""
+"""PyTorch's names and layouts, in both directions. An encoder's names are in its `EncoderSpec`."""
 
 import re
 from collections.abc import Callable
@@ -6,9 +6,13 @@ from collections.abc import Callable
 import numpy as np
 from flax import nnx
 
-from scdjax.weights.state import Tensors, assign, check_fit, tensors
-
-Rules = list[tuple[str, str | Callable[[re.Match[str]], str]]]
+from scdjax.models.encoder import Encoder, KeyNames, encoder_spec
+from scdjax.models.encoders import resnet
+from scdjax.models.projector import ProjectedEncoder
+from scdjax.models.pspnet import PSPNet
+from scdjax.models.tanet import TANet
+from scdjax.models.warp_net import WarpNet
+from scdjax.weights.state import Tensors, assign, check_fit, tensors, variables
 
 
 def _from_one(template: str) -> Callable[[re.Match[str]], str]:
@@ -16,28 +20,17 @@ def _from_one(template: str) -> Callable[[re.Match[str]], str]:
     return lambda match: template.format(int(match[1]) + 1, *match.groups()[1:])
 
 
-_RESNET: Rules = [
-    (r"stem\.layers\.0\.conv", "conv1"),
-    (r"stem\.layers\.0\.norm", "bn1"),
-    (r"stages\.(\d)", _from_one("layer{}")),
-    (r"layers\.layers\.(\d)\.conv", _from_one("conv{}")),
-    (r"layers\.layers\.(\d)\.norm", _from_one("bn{}")),
-    (r"shortcut\.conv", "downsample.0"),
-    (r"shortcut\.norm", "downsample.1"),
-]
-
 # Every rule of a network is applied in turn to each of our names.
-_NAMES: dict[str, Rules] = {
-    "ResNet": _RESNET,
-    "ProjectedEncoder": [
-        *_RESNET,
+_NAMES: dict[type, KeyNames] = {
+    ProjectedEncoder: [
+        *resnet.KEY_NAMES,
         (r"^encoder", "f"),
         (r"^projector\.hidden", "g.0"),
         (r"^projector\.norm", "g.1"),
         (r"^projector\.output", "g.3"),
     ],
-    "TANet": [
-        *_RESNET,
+    TANet: [
+        *resnet.KEY_NAMES,
         (r"^before", "encoder1"),
         (r"^after", "encoder2"),
         (r"^attention\.(\d)", _from_one("attention_module.attention_layer{}")),
@@ -53,8 +46,7 @@ _NAMES: dict[str, Rules] = {
         (r"^head\.norm", "bn"),
         (r"^head\.", ""),
     ],
-    "VGG": [(r"levels\.(\d)\.(\d)", lambda match: f"features.{(0, 2, 5, 10, 17)[int(match[1])] + 2 * int(match[2])}")],
-    "WarpNet": [
+    WarpNet: [
         (r"levels\.(\d)\.(\d)", lambda match: f"level_{match[1]}.{2 * int(match[2])}"),
         (r"^decoders\.level", "reg_"),
         (r"^matchability\.final", "matchability.conv3"),
@@ -62,40 +54,39 @@ _NAMES: dict[str, Rules] = {
         (r"layers\.(\d)\.conv", r"conv\1.0"),
         (r"layers\.(\d)\.norm", r"conv\1.1"),
     ],
-    "PSPNet": [
+    PSPNet: [
         (r"stem\.layers\.(\d)\.(conv|norm)", lambda match: f"stem.{3 * int(match[1]) + (match[2] == 'norm')}"),
-        *_RESNET,
+        *resnet.KEY_NAMES,
         (r"^encoder", "backbone"),
         (r"^pools\.(\d)", r"decode_head.psp_modules.\1.1"),
         (r"^blend", "decode_head.bottleneck"),
         (r"^classifier", "decode_head.conv_seg"),
         (r"\.norm", ".bn"),
     ],
-    "DinoV2": [
-        (r"^(cls_token|position_embeddings)", r"embeddings.\1"),
-        (r"^patches", "embeddings.patch_embeddings.projection"),
-        (r"^norm", "layernorm"),
-        (r"^blocks", "encoder.layer"),
-        (r"\.(query|key|value)", r".attention.attention.\1"),
-        (r"\.mix", ".attention.output.dense"),
-        (r"\.(fc\d)", r".mlp.\1"),
-        (r"\.gain(\d)", r".layer_scale\1.lambda1"),
-    ],
 }
-_LEAVES: Rules = [(r"\.(kernel|scale)$", ".weight"), (r"\.(mean|var)$", r".running_\1")]
+_LEAVES: KeyNames = [(r"\.(kernel|scale)$", ".weight"), (r"\.(mean|var)$", r".running_\1")]
 
 # DR-TANet's authors read images as BGR.
 _BGR_STEMS = ("encoder1.conv1.weight", "encoder2.conv1.weight")
 
 
 def has_original(module: nnx.Module) -> bool:
-    return type(module).__name__ in _NAMES and not getattr(module, "residual", False)
+    """Whether there is a PyTorch class that takes its state dict."""
+    if isinstance(module, TANet):
+        return isinstance(module.before, resnet.ResNet)
+    return isinstance(module, Encoder) or (type(module) in _NAMES and not getattr(module, "residual", False))
 
 
-def _key(module: nnx.Module, name: str) -> str:
-    for pattern, replacement in _NAMES[type(module).__name__] + _LEAVES:
-        name = re.sub(pattern, replacement, name)
-    return name
+def _keys(module: nnx.Module) -> dict[str, str]:
+    """PyTorch's name for each of ours. A network with no rules keeps its paths."""
+    rules = encoder_spec(module.name).key_names if isinstance(module, Encoder) else _NAMES.get(type(module), ())
+
+    def key(name: str) -> str:
+        for pattern, replacement in (*rules, *_LEAVES):
+            name = re.sub(pattern, replacement, name)
+        return name
+
+    return {name: key(name) for name in variables(module)}
 
 
 def _their_layout(name: str, key: str, value: np.ndarray) -> np.ndarray:
@@ -117,9 +108,9 @@ def _our_layout(name: str, key: str, value: np.ndarray) -> np.ndarray:
 
 def to_state_dict(module: nnx.Module) -> Tensors:
     """The module's weights as its PyTorch original holds them, as views."""
-    state = {}
+    state, keys = {}, _keys(module)
     for name, value in tensors(module).items():
-        key = _key(module, name)
+        key = keys[name]
         state[key] = _their_layout(name, key, value)
         if key.endswith("running_var"):
             state[key.replace("running_var", "num_batches_tracked")] = np.zeros((), np.int64)
@@ -134,6 +125,5 @@ def load_state_dict(module: nnx.Module, state: Tensors, source: object, *, ignor
 
     expected = {key: value.shape for key, value in to_state_dict(module).items() if used(key)}
     check_fit(expected, {key: value for key, value in state.items() if used(key)}, source)
-    keys = {name: _key(module, name) for name in tensors(module)}
-    assign(module, {name: _our_layout(name, key, state[key]) for name, key in keys.items()}, source)
+    assign(module, {name: _our_layout(name, key, state[key]) for name, key in _keys(module).items()}, source)
     return {key: value for key, value in state.items() if not used(key)}

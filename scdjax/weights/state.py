@@ -1,5 +1,6 @@
 """A module's weights as a flat dictionary of arrays, by dotted path."""
 
+import hashlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,11 +13,18 @@ Tensors = dict[str, np.ndarray]
 
 def variables(module: nnx.Module) -> dict[str, nnx.Variable]:
     found = ((path, node) for path, node in nnx.iter_graph(module) if isinstance(node, nnx.Variable))
-    return {".".join(map(str, path)): node for path, node in found}
+    return {".".join(map(str, path)): node for path, node in found if not isinstance(node, nnx.RngState)}
 
 
 def tensors(module: nnx.Module) -> Tensors:
     return {name: np.asarray(variable.get_value()) for name, variable in variables(module).items()}
+
+
+def weights_digest(module: nnx.Module) -> str:
+    content = hashlib.sha256()
+    for _, value in sorted(tensors(module).items()):
+        content.update(np.ascontiguousarray(value).data)
+    return content.hexdigest()[:24]
 
 
 def check_fit(expected: Mapping[str, tuple[int, ...]], given: Tensors, source: object) -> None:

@@ -8,18 +8,26 @@ import pytest
 from support import save, write_pairs
 
 from scdjax import config
+from scdjax.cache import BudgetCache
 from scdjax.data.augment import dsp_augment
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import batches
+from scdjax.data.resized import Resizer
 from scdjax.data.sources import open_pairs
-from scdjax.data.training_set import TrainingSet
+from scdjax.data.splits import open_splits
+from scdjax.data.training_set import with_labels, without_labels
 from scdjax.errors import UserError
+from scdjax.images.sizing import Sizing
 from scdjax.synthetic.scenes import scene
 
 
 def training_set(path, masks=True, **data):
     overrides = {f"data.{key}": value for key, value in {"path": path, "size": 32, **data}.items()}
-    return TrainingSet(config.load("finetune", overrides).data, 0, masks=masks)
+    data = config.load("finetune", overrides).data
+    splits = open_splits(data)
+    sizing = Sizing(data.view, data.size).settled(splits.train[0].before().shape)
+    resizer = Resizer(sizing, BudgetCache(data.cache_gb), masks=masks, aligner=None)
+    return with_labels(splits, resizer, data, 0) if masks else without_labels(splits.train, resizer, data)
 
 
 def take(pairs, count, **options):
@@ -104,9 +112,9 @@ def test_masks_with_no_black_ground_stop_a_run_whatever_the_setting(copy):
 
 
 def test_a_redrawn_mask_makes_another_set(copy):
-    before = training_set(copy).fingerprint
+    before = training_set(copy).digest
     shutil.copy(copy / "mask/00000004.png", copy / "mask/00000005.png")
-    assert training_set(copy).fingerprint != before
+    assert training_set(copy).digest != before
 
 
 def test_an_image_in_both_splits_is_reported(copy, caplog):

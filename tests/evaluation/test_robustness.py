@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from support import Difference, run
 
-from scdjax.evaluation.protocol import evaluate
+from scdjax import evaluate
 from scdjax.images.sizing import Sizing
 from scdjax.inference.detector import Detector
 from scdjax.synthetic.corruptions import KINDS, SEVERITIES, corrupt
 from scdjax.synthetic.scenes import scene
-from scdjax.weights.model_file import Model
+from scdjax.weights.model import Model
 
 # Means of `strength` over many draws from imagecorruptions-imaug 1.1.5, on scene 3 at 128 pixels, by severity.
 RECORDED = json.loads((Path(__file__).parents[1] / "parity/corruptions.json").read_text())
@@ -41,7 +41,7 @@ def test_corruptions_are_seeded_and_take_any_size(shape):
 
 def test_mpc_and_rpc_follow_their_equations(photos, tmp_path):
     detector = Detector(Model(Difference(), {}, Sizing("resize", 64), threshold=0.2), align=False)
-    scores = evaluate(detector, photos, limit=3, corruptions=True, report=tmp_path)
+    scores = evaluate(detector, photos, limit=3, corruptions=True, output=tmp_path)
     table = np.array([scores["corruptions"][kind]["f1"] for kind in RECORDED])
     assert table.shape == (15, 5) and scores["pairs"] == 3 and len(np.unique(table)) > 60
     assert (scores["mpc"], scores["rpc"]) == pytest.approx((table.mean(), table.mean() / scores["f1"]))

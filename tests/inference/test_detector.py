@@ -19,7 +19,7 @@ from scdjax.inference import tiling
 from scdjax.inference.detector import Detector
 from scdjax.models.prediction import Blend, Map, Prediction
 from scdjax.synthetic.scenes import CAMERAS, Motion, scene
-from scdjax.weights.model_file import Model
+from scdjax.weights.model import Model
 
 
 @given(st.integers(1, 150), st.integers(1, 150))
@@ -114,10 +114,10 @@ def test_a_dsp_run_serves_as_a_detector(pretrained):
 
 
 def test_weights_that_cannot_be_downloaded_get_a_clear_message(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise ConnectionError
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", refuse)
     with pytest.raises(scdjax.UserError, match=r"timm/resnet18\.tv_in1k"):
         scdjax.load()

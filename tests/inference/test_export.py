@@ -110,7 +110,7 @@ def test_graphs_give_our_output_in_onnxruntime_and_pytorch(name, size, photos, f
     source = finetuned
     if name != "finetune":
         settings = SACD if name == "sacd" else {"data.size": size, "data.align": False}
-        model = make_task(config.load(name, settings | {"data.path": photos})).model()
+        model = make_task(config.load(name, settings | {"data.path": photos})).model
         for key, variable in variables(model.network).items():
             if key.endswith(("final.kernel", "rough.kernel")):  # these start at or near zero, which would hide faults
                 variable.set_value(np.random.default_rng(0).normal(0, 0.05, variable.shape).astype(np.float32))

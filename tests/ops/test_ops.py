@@ -80,7 +80,7 @@ def test_batch_norm_treats_each_view_as_a_call_of_its_own():
         return jnp.stack(views, 1).reshape(x.shape)
 
     inputs = 3 + noise(6, 4, 5, 7), noise(7), noise(7, seed=1)
-    ours = with_gradients(lambda *a: batch_norm(*a, views=2)[0], *inputs)
+    ours = with_gradients(lambda *a: batch_norm(*a, batches=2)[0], *inputs)
     for got, expected in zip(ours, with_gradients(naive, *inputs), strict=True):
         assert_close(got, expected)
     assert_close(batch_norm(*inputs)[2], inputs[0].var((0, 1, 2), ddof=1))
@@ -104,10 +104,11 @@ def test_pooling_and_blocks():
 def test_local_distances_forgive_one_cell_and_ignore_order():
     a = noise(1, 6, 6, 32)
     one, two = (np.roll(a, cells, 2) for cells in (1, 2))
-    distances = local_distances(a, one)[0, :, 1:-1]
-    assert distances[..., 0].min() > 0.3 and np.abs(distances[..., 1:]).max() < 1e-5
-    assert local_distances(a, two)[..., 1].min() > 0.2
-    np.testing.assert_allclose(local_distances(a, two), local_distances(two, a), atol=1e-6)
+    same_cell, best_match = (each[0, :, 1:-1] for each in local_distances(a, one))
+    assert same_cell.min() > 0.3 and np.abs(best_match).max() < 1e-5
+    assert local_distances(a, two).best_match.min() > 0.2
+    for forward, backward in zip(local_distances(a, two), local_distances(two, a), strict=True):
+        np.testing.assert_allclose(forward, backward, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 4)])

@@ -6,12 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import record_methods
+from etils import epath
 
 import scdjax
 from scdjax import config
+from scdjax.alignment.loading import alignment_encoder
 from scdjax.data.sources import open_pairs
+from scdjax.sweeps.plan import Plan
 from scdjax.training.logs import read_metrics
 from scdjax.training.loop import train
+from scdjax.weights.model_file import serialize
+from scdjax.weights.state import tensors
 
 
 @pytest.fixture(params=["version1"])
@@ -40,6 +46,53 @@ def test_a_run_goes_on_as_it_would_have(stored, tmp_path):
     rows = read_metrics(tmp_path / "run")
     assert rows[:2] == first  # with their timings, so these steps were not run again
     np.testing.assert_allclose([row["loss"] for row in rows], stored["losses"], rtol=1e-3)
+
+
+@pytest.fixture(scope="module", params=["version1"])
+def methods(request, tmp_path_factory):
+    source, folder = Path(__file__).parent / request.param, tmp_path_factory.mktemp("stored")
+    shutil.unpack_archive(source / "methods.tar.xz", folder, filter="data")
+    record_methods.write_vgg(folder / "vgg.safetensors")
+    for run in (folder / "methods").iterdir():
+        text = (run / "config.json").read_text().replace("PHOTOS", str(record_methods.PHOTOS))
+        (run / "config.json").write_text(text.replace("FOLDER", str(folder)))
+        put_back_pretrained_weights(run / "model.safetensors")
+    return folder, json.loads((source / "methods.json").read_text())
+
+
+def put_back_pretrained_weights(path):
+    weights, metadata = record_methods.read_model(path)
+    header = json.loads(metadata["scdjax"])
+    names = header["architecture"]["encoder"].split("+") if "encoder" in header["architecture"] else []
+    places = {f"backbone.encoders.{index}.": name for index, name in enumerate(names)}
+    if header.get("alignment_encoder"):
+        places["aligner/"] = header["alignment_encoder"]
+    for prefix, name in places.items():
+        weights |= {prefix + key: value for key, value in tensors(alignment_encoder(name)).items()}
+    path.write_bytes(serialize(weights, metadata))
+
+
+def assert_same_outputs(found, expected):
+    assert np.abs(expected["aligned"]["flow"]).max() > 5 and np.ptp(expected["aligned"]["probability"]) > 0.01
+    for kind, maps in expected.items():
+        np.testing.assert_allclose(found[kind]["probability"], maps["probability"], atol=2e-3)
+        np.testing.assert_allclose(found[kind]["flow"], maps["flow"], atol=0.05)
+
+
+@pytest.mark.parametrize("method", record_methods.METHODS)
+def test_each_method_gives_the_probabilities_that_it_gave_and_resumes(method, methods):
+    folder, expected = methods
+    run, settings = folder / "methods" / method, record_methods.settings(method, folder)
+    assert_same_outputs(record_methods.outputs(run), expected[method]["outputs"])
+    for steps in (3, 4):  # the second time, the folder has the present format
+        train(config.load(method, settings | {"steps": steps}), run)
+    np.testing.assert_allclose([row["loss"] for row in read_metrics(run)], expected[method]["losses"], rtol=1e-3)
+    assert_same_outputs(record_methods.outputs(run), expected[method]["outputs_resumed"])
+
+
+def test_a_sweep_of_version_1_finds_its_finished_runs(tmp_path):
+    (trial, *_) = Plan("dsp_helps", epath.Path(tmp_path), {}).trials
+    assert trial.result_file.relative_to(tmp_path).as_posix() == "finetune-84b16da57e/result-3254638f29.json"
 
 
 def test_newer_formats_are_refused(stored, tmp_path):

@@ -1,6 +1,5 @@
 import shutil
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from records import assert_close
@@ -8,6 +7,7 @@ from support import FEWSHOT
 
 import scdjax
 from scdjax import config
+from scdjax.cache import BudgetCache
 from scdjax.evaluation.scores import count, summarize
 from scdjax.features.compiled import Compiled
 from scdjax.features.store import FeatureStore
@@ -68,7 +68,7 @@ def test_the_store_is_keyed_by_pixels_and_weights_and_keeps_to_its_budget(tmp_pa
 
     def store(seed, disk_gb=1.0):
         return FeatureStore(
-            Backbone("resnet18", rng=np.random.default_rng(seed)), jnp.float32, memory_gb=0, disk_gb=disk_gb
+            Backbone("resnet18", rng=np.random.default_rng(seed)), "float32", BudgetCache(0), disk_gb=disk_gb
         )
 
     def files():

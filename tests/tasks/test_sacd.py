@@ -128,7 +128,7 @@ def test_with_no_pretrained_warp_it_starts_from_no_motion(photos, naive, caplog)
         task = make_task(config.load("sacd", SACD | {"data.path": photos, "model.naive": naive}))
     assert task.network.segmenter is None and ("without the semantic loss" in caplog.text) != naive
     images = jnp.asarray(np.stack(scene(0, 32)[:2]))
-    _, metrics = nnx.jit(task.loss)(task.network, {"before": images, "after": images}, None)
+    _, metrics = nnx.jit(task.loss)(task.network, {"before": images, "after": images, "mask": 0 * images[..., 0]}, None)
     assert metrics["in_view"] == 1 and metrics["image" if naive else "feature3"] < 1e-6
 
 

@@ -11,25 +11,27 @@ from scdjax.data.pipeline import batches
 from scdjax.tasks.registry import make_task
 from scdjax.training.step import ShardedStep, initial_state, make_step, to_host
 
-runtime.configure()
+runtime.configure_process()
 name, overrides = sys.argv[1], json.loads(sys.argv[2])
 optimizer, results = optax.sgd(1.0), {}
 for mode in ("one device", "jit", "pmap"):
     task = make_task(config.load(name, overrides | {"parallel": "pmap" if mode == "pmap" else "jit"}))
     state, batch = initial_state(task, optimizer), next(batches(task.examples, 8, seed=0))
-    if "mask" in batch:
-        batch["mask"][:3, :20] = 255  # shards then weigh differently
+    batch["mask"][:3, :20] = 255  # shards then weigh differently
     if mode == "one device":
         new, metrics = to_host(jax.jit(make_step(task, optimizer))(state, batch))
     else:
         step = ShardedStep(task, optimizer)
         new, metrics = to_host(step(step.place(state), step.shard(batch)))
-    changes = {part: jax.tree.map(lambda a, b: a - b, new[part], state[part]) for part in ("params", "buffers")}
+    changes = {
+        part: jax.tree.leaves(jax.tree.map(lambda a, b: a - b, new[part], state[part]))
+        for part in ("params", "buffers")
+    }
     results[mode] = changes, float(metrics["loss"])
 
 
 def distance(a, b):
-    return (sum(((a[k] - b[k]) ** 2).sum() for k in a) / sum((b[k] ** 2).sum() for k in a)) ** 0.5
+    return (sum(((x - y) ** 2).sum() for x, y in zip(a, b, strict=True)) / sum((y**2).sum() for y in b)) ** 0.5
 
 
 expected, loss = results.pop("one device")

@@ -1,12 +1,11 @@
 """Two real processes on loopback, and the accelerators' compilers."""
 
-import socket
 import time
 
 import jax
 import numpy as np
 import pytest
-from support import FEWSHOT, FINETUNE, PRETRAIN, SACD, finish, flags, launch
+from support import FEWSHOT, FINETUNE, PRETRAIN, SACD, finish, launch_two
 
 from scdjax import config
 from scdjax.data.pipeline import batches
@@ -15,21 +14,6 @@ from scdjax.tasks.registry import make_task
 from scdjax.training.logs import read_metrics
 from scdjax.training.loop import train
 from scdjax.training.step import initial_state, make_step
-
-
-def launch_two(folder, settings):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    command = [
-        "train",
-        "--config=fewshot",
-        f"--workdir={folder}",
-        *flags(settings),
-        f"--coordinator={address}",
-        "--num-processes=2",
-    ]
-    return [launch(*command, f"--process-id={index}") for index in range(2)]
 
 
 @pytest.mark.parametrize("parallel", ["jit", "pmap"])

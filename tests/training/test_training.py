@@ -142,5 +142,5 @@ def test_remat_gives_the_same_step_in_less_memory(settings):
         optimizer, batch = task.optimizer(8), next(batches(task.examples, 8, seed=0))
         step = ShardedStep(task, optimizer)
         _, metrics = step(step.place(initial_state(task, optimizer)), step.shard(batch))
-        results.append((float(metrics["grad_norm"]), step._scratch))
+        results.append((float(metrics["grad_norm"]), step.scratch_bytes))
     assert results[1][0] == pytest.approx(results[0][0], rel=1e-2) and results[1][1] < 0.9 * results[0][1]

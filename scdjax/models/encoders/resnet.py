@@ -1,11 +1,13 @@
 """ResNet-18, 34 and 50 (He et al. 2016), in torchvision's form."""
 
+import functools
+
 import jax
 from flax import nnx
 from jax import Array
 
 from scdjax.errors import UserError
-from scdjax.models.base import Encoder
+from scdjax.models.encoder import Encoder, EncoderSpec, KeyNames, register_encoder
 from scdjax.models.layers import Block, ConvNorm, Rng
 from scdjax.ops.conv import max_pool
 
@@ -17,6 +19,23 @@ _DILATIONS: dict[int, dict[int, tuple[int, ...]]] = {
     16: {3: (2, 4, 8)},
     8: {2: (1, 2, 2, 2, 2, 2), 3: (2, 4, 4)},
 }
+
+
+KEY_NAMES: KeyNames = [
+    (r"stem\.layers\.0\.conv", "conv1"),
+    (r"stem\.layers\.0\.norm", "bn1"),
+    (r"stages\.(\d)", lambda match: f"layer{int(match[1]) + 1}"),
+    (r"layers\.layers\.(\d)\.conv", lambda match: f"conv{int(match[1]) + 1}"),
+    (r"layers\.layers\.(\d)\.norm", lambda match: f"bn{int(match[1]) + 1}"),
+    (r"shortcut\.conv", "downsample.0"),
+    (r"shortcut\.norm", "downsample.1"),
+]
+# For torchvision's ResNet-18. It was chosen on TSUNAMI's folds 0 and 1, on generated scenes and on six Oxford pairs.
+_THRESHOLDS = {"02722f32155dccbd47c3e2b4": 0.31}
+
+
+def _widths(name: str) -> tuple[int, ...]:
+    return tuple(64 * 2**stage * (4 if name == "resnet50" else 1) for stage in range(4))
 
 
 class Residual(Block):
@@ -64,8 +83,8 @@ class ResNet(Encoder):
         if encoder not in DEPTHS:
             raise UserError(f"model.encoder is {encoder!r}. Choose one of: {', '.join(DEPTHS)}.")
         bottleneck = encoder == "resnet50"
-        self.rectified = rectified
-        self.widths = tuple(64 * 2**stage * (4 if bottleneck else 1) for stage in range(stages))
+        self.name, self.rectified = encoder, rectified
+        self.widths = _widths(encoder)[:stages]
         self.strides = tuple(min(4 * 2**stage, output_stride) for stage in range(stages))
         stem = [(3, 32, 3, 2), (32, 32, 3, 1), (32, 64, 3, 1)] if deep_stem else [(3, 64, 7, 2)]
         self.stem = nnx.Sequential(*(ConvNorm(i, o, size, rng=rng, stride=stride) for i, o, size, stride in stem))
@@ -92,3 +111,19 @@ class ResNet(Encoder):
                 x = jax.nn.relu(raw)
             pyramid.append(x if self.rectified else raw)
         return pyramid
+
+
+def _spec(name: str) -> EncoderSpec:
+    return EncoderSpec(
+        lambda levels, rng: ResNet(name, stages=levels, rng=rng),
+        _widths(name),
+        strides=(4, 8, 16, 32),
+        weights=f"timm/{name}.tv_in1k",
+        key_names=KEY_NAMES,
+        unused_keys=("fc.",),
+        thresholds=_THRESHOLDS,
+    )
+
+
+for _name in DEPTHS:
+    register_encoder(_name)(functools.partial(_spec, _name))

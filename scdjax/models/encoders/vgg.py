@@ -6,18 +6,18 @@ import jax
 from flax import nnx
 from jax import Array
 
-from scdjax.models.base import Encoder
+from scdjax.models.encoder import Encoder, EncoderSpec, register_encoder
 from scdjax.models.layers import Conv, Rng
 from scdjax.ops.conv import max_pool
 
 _LEVELS = ((3, 64), (64, 64), (64, 128, 128), (128, 256, 256, 256), (256, 512, 512, 512))
+_FIRST_LAYERS = (0, 2, 5, 10, 17)  # of each level, in torchvision's numbering
 
 
 class VGG(Encoder):
     """The first ReLU, then each of the first four poolings."""
 
-    def __init__(self, encoder: str = "vgg16", *, rng: Rng) -> None:
-        self.widths, self.strides = tuple(level[-1] for level in _LEVELS), (1, 2, 4, 8, 16)
+    def __init__(self, *, rng: Rng) -> None:
         self.levels = nnx.List(
             nnx.List(Conv(i, o, 3, rng=rng, bias=True, gain=2.0) for i, o in itertools.pairwise(level))
             for level in _LEVELS
@@ -31,3 +31,17 @@ class VGG(Encoder):
             x = max_pool(x, 2) if pyramid else x
             pyramid.append(x)
         return pyramid
+
+
+@register_encoder("vgg16")
+def _spec() -> EncoderSpec:
+    return EncoderSpec(
+        VGG,
+        widths=tuple(level[-1] for level in _LEVELS),
+        strides=(1, 2, 4, 8, 16),
+        weights="timm/vgg16.tv_in1k",
+        key_names=[
+            (r"levels\.(\d)\.(\d)", lambda match: f"features.{_FIRST_LAYERS[int(match[1])] + 2 * int(match[2])}")
+        ],
+        unused_keys=("features.24.", "features.26.", "features.28.", "classifier.", "pre_logits.", "head."),
+    )

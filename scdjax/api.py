@@ -1,0 +1,110 @@
+"""`load`, `train` and `evaluate`: the commands as functions. Each imports what it needs when it is called."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+    from scdjax.files import PathLike
+    from scdjax.inference.detector import Detector
+    from scdjax.weights.model import Model
+
+
+def load(
+    model: PathLike | Model | None = None,
+    *,
+    align: bool = True,
+    scale: float | None = None,
+    threshold: float | None = None,
+    precision: str = "auto",
+    batch_size: int | None = None,
+) -> Detector:
+    """Makes a detector.
+
+    Args:
+        model: A run folder, a model file, an encoder's weights, or what `train` returned. Without one, the detector
+            that needs no training.
+        align: False compares the photos as they lie.
+        scale: The factor by which photos are resized for the network. By default the model chooses.
+        threshold: The probability above which a pixel is change. By default the model's.
+        precision: `float32`, `bfloat16`, or `auto`, which is float32 on a CPU and bfloat16 on accelerators.
+        batch_size: Tiles in one call of the network. By default one for a CPU, and four for each accelerator.
+
+    Raises:
+        UserError: With a message that names the file or argument, and the mend.
+
+    Example:
+        >>> result = scdjax.load("runs/mine", threshold=0.6).detect("before.jpg", "after.jpg")  # doctest: +SKIP
+    """
+    from scdjax.inference.detector import Detector
+    from scdjax.inference.loading import change_model
+
+    options = {"scale": scale, "threshold": threshold, "precision": precision, "batch_size": batch_size}
+    return Detector(change_model(model), align=align, **options)  # type: ignore[arg-type]
+
+
+def train(config: ConfigDict | PathLike, workdir: PathLike, overrides: Mapping[str, object] | None = None) -> Model:
+    """Trains in a folder, or goes on with the run that is there.
+
+    Args:
+        config: A config, the name of one, or the path of a config file.
+        workdir: The run folder. It gets `model.safetensors`, `report.html`, the logs and the checkpoints.
+        overrides: Values by dotted key, as `--config.KEY=VALUE` gives them.
+
+    Returns:
+        The model of the last step, which `load` and `evaluate` take.
+
+    Example:
+        >>> model = scdjax.train("fewshot", "runs/mine", {"data.path": "photos"})  # doctest: +SKIP
+    """
+    from scdjax.config import load as load_config
+    from scdjax.training import loop
+
+    return loop.train(load_config(config, overrides), workdir)
+
+
+def evaluate(
+    model: PathLike | Model | Detector | None,
+    data: PathLike,
+    *,
+    split: str | None = None,
+    fold: int | None = None,
+    mask: str = "auto",
+    limit: int = 0,
+    corruptions: bool = False,
+    viewpoint: bool = False,
+    output: PathLike | None = None,
+) -> dict[str, Any]:
+    """Scores a detector on labelled pairs.
+
+    Args:
+        model: A detector, or anything that `load` takes.
+        data: A folder of pairs with masks, a prepared set, or the name of generated scenes.
+        split: `train`, `val`, `test` or `all`. By default `test`, or `all` where nothing was held out.
+        fold: Which fold is the test split. By default the one that the model's training held out.
+        mask: The colour that marks change in the masks: `white`, `black` or `auto`.
+        limit: Scores only this many pairs, spread over the split. 0 is all.
+        corruptions: Also scores under 15 corruptions at 5 severities.
+        viewpoint: Also scores with the camera turned by up to 30 degrees.
+        output: A folder for a report page and a CSV file.
+
+    Returns:
+        What `scdjax evaluate --json` prints; docs/evaluation.md defines each entry.
+
+    Example:
+        >>> scdjax.evaluate("runs/mine", "photos", split="val")["f1"]  # doctest: +SKIP
+    """
+    from scdjax.evaluation import protocol
+    from scdjax.inference.detector import Detector
+    from scdjax.reports.scores import evaluate_with_report
+
+    detector = model if isinstance(model, Detector) else load(model)
+    options: dict[str, Any] = {"split": split, "fold": fold, "mask_polarity": mask, "limit": limit}
+    options |= {"corruptions": corruptions, "viewpoint": viewpoint}
+    if output is None:
+        return protocol.evaluate(detector, data, **options)
+    return evaluate_with_report(detector, data, Path(output), **options)

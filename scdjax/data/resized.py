@@ -1,0 +1,53 @@
+"""Pairs as a network trains on them: aligned, resized, and cached within a memory budget."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from scdjax.alignment.aligner import Alignment, in_place
+from scdjax.alignment.registration import register
+from scdjax.cache import BudgetCache
+from scdjax.data.checks import Decoded, read_pair
+from scdjax.data.pairs import Pair
+from scdjax.geometry.warp import Warp
+from scdjax.images.frame import Frame
+from scdjax.images.masks import IGNORE
+from scdjax.images.resizing import resize_labels
+from scdjax.images.sizing import Sizing
+
+
+class Resized(NamedTuple):
+    before: np.ndarray
+    after: np.ndarray
+    mask: np.ndarray
+    """IGNORE outside the common view. For a pair without labels, 0 within it."""
+
+
+class Resizer:
+    """Called with a pair, it gives that pair `Resized`. Without `masks`, it opens no mask."""
+
+    def __init__(
+        self, sizing: Sizing, cache: BudgetCache, *, masks: bool, aligner: Callable[[Frame, Frame], Alignment] | None
+    ) -> None:
+        self.sizing, self._cache, self._masks, self._aligner = sizing, cache, masks, aligner
+        self._warps: dict[Pair, Warp] = {}  # small, and slow to find, so they outlive the cache
+
+    def __call__(self, pair: Pair) -> Resized:
+        return self._cache.get(pair, lambda: self._resized(pair, read_pair(pair, self._masks)))
+
+    def offer(self, pair: Pair, decoded: Decoded) -> None:
+        """Spares a second decoding. Aligning is slow, and waits until it is known which pairs are trained on."""
+        if self._aligner is None:
+            self._cache.get(pair, lambda: self._resized(pair, decoded))
+
+    def _resized(self, pair: Pair, decoded: Decoded) -> Resized:
+        before, after, mask = decoded
+        if pair not in self._warps:
+            self._warps[pair] = (self._aligner or in_place)(before, after).warp
+        shape = self.sizing.shape(*before.shape)
+        first, second, valid = register(before, after, self._warps[pair], shape, self.sizing)
+        if mask is None and valid.all():
+            return Resized(first, second, np.broadcast_to(np.uint8(0), shape))
+        labels = 0 if mask is None else resize_labels(mask, shape)
+        return Resized(first, second, np.where(valid, labels, IGNORE).astype(np.uint8))

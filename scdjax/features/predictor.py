@@ -1,0 +1,40 @@
+"""A network's `predict`, compiled."""
+
+import numpy as np
+
+from scdjax.features.compiled import Compiled
+from scdjax.features.store import FeatureStore
+from scdjax.models.base import ChangeModel
+from scdjax.models.comparison import ComparisonNet
+from scdjax.models.prediction import Prediction
+
+
+class Predictor:
+    """From batches of uint8 tiles to their `Prediction`, as NumPy arrays."""
+
+    def __init__(self, network: ChangeModel, precision: str) -> None:
+        self._network, self.compiled = network, Compiled(network, precision)
+        dtype = self.compiled.dtype
+        self._predict = self.compiled.function(lambda network, *pair: network.predict(*pair, dtype))
+
+    def refresh(self) -> None:
+        """Takes the weights that the network has now."""
+        self.compiled.update(self._network)
+
+    def __call__(self, before: np.ndarray, after: np.ndarray) -> Prediction:
+        return self._predict(before, after)
+
+
+class CachedPredictor(Predictor):
+    """Runs the head alone, on stored features: for the same pairs again and again, while the head is trained."""
+
+    def __init__(self, network: ComparisonNet, store: FeatureStore, precision: str) -> None:
+        self._network, self.compiled, self._store = network.head, Compiled(network.head, precision), store  # type: ignore[assignment]
+        self._predict = self.compiled.function(lambda head, *inputs: head.predict(*inputs))
+
+    def __call__(self, before: np.ndarray, after: np.ndarray) -> Prediction:
+        def pyramid(images: np.ndarray) -> list[np.ndarray]:
+            levels = zip(*map(self._store, images), strict=True)
+            return [np.stack(level).astype(self.compiled.dtype) for level in levels]
+
+        return self._predict(before, after, (pyramid(before), pyramid(after)))

@@ -1,0 +1,93 @@
+"""The part of a report that shows pairs: a row of pictures for each, and a line in the CSV file."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from scdjax.errors import UserError
+from scdjax.evaluation.comparing import PairScore
+from scdjax.files import write_atomically
+from scdjax.images.writing import encode
+from scdjax.inference import pictures
+from scdjax.inference.result import Result
+from scdjax.reports.pages import Table, data_uri, write_csv, write_page
+
+REPORT_FILES = ("report.html", "report.csv")
+THUMBNAILS = ".thumbnails"
+_SIDE, _PANORAMA_SIDE = 640, 1024  # pixels; a panorama has the page's whole width
+_PANORAMA_ASPECT = 2.5
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    name: str
+    score: PairScore | None = None
+    pictures: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Addresses by caption."""
+    panorama: bool = False
+    fault: str | None = None
+    """Why there is no score."""
+
+
+class Gallery:
+    """Pictures go inside the page or, so that a page of thousands stays light, as files under `folder`."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        self._rows: list[Row] = []
+
+    def add(self, score: PairScore, result: Result, truth: np.ndarray | None) -> None:
+        panorama, addresses = result.shape[1] > _PANORAMA_ASPECT * result.shape[0], {}
+        for place, (caption, image) in enumerate(result.pictures(_PANORAMA_SIDE if panorama else _SIDE, truth).items()):
+            content = encode(image, ".jpg")
+            if self._folder:
+                addresses[caption] = f"{THUMBNAILS}/{len(self._rows)}-{place}.jpg"
+                write_atomically(self._folder / addresses[caption], content)
+            else:
+                addresses[caption] = data_uri(content, "jpeg")
+        self._rows.append(Row(score.name, score, addresses, panorama))
+
+    def add_fault(self, name: str, fault: str) -> None:
+        self._rows.append(Row(name, fault=fault))
+
+    @property
+    def rows(self) -> list[Row]:
+        """Faults first, then the most changed."""
+        return sorted(self._rows, key=lambda row: -row.score.changed if row.score else -2)
+
+    @property
+    def scores(self) -> list[PairScore]:
+        return [row.score for row in self._rows if row.score]
+
+    @property
+    def labelled(self) -> bool:
+        return any(score.counts for score in self.scores)
+
+    def sections(self) -> dict[str, object]:
+        """For `write_page`."""
+        legend = {"change": pictures.CHANGE}
+        if self.labelled:
+            legend = {
+                "true positive": pictures.HIT,
+                "false negative": pictures.MISS,
+                "false positive": pictures.FALSE_ALARM,
+            }
+        return {"rows": self.rows, "legend": legend | {"not compared": pictures.NOT_COMPARED}}
+
+    def write(self, folder: Path, title: str, table: Table = (), plots: Mapping[str, str] | None = None) -> None:
+        counted = ("f1", "hits", "misses", "false_alarms") if self.labelled else ()
+
+        def line(row: Row) -> dict[str, object]:
+            cells = {key: getattr(row.score, key, None) for key in ("changed", "common_view", "alignment")}
+            cells |= {key: getattr(row.score and row.score.counts, key, None) for key in counted}
+            return {"name": row.name, **cells, "fault": row.fault}
+
+        write_page(folder / "report.html", title, table=table, plots=plots, **self.sections())
+        write_csv(folder / "report.csv", [line(row) for row in self.rows])
+
+
+def check_report_folder(folder: Path) -> None:
+    if (folder / "config.json").exists() and (folder / "report.html").exists():
+        raise UserError(f"{folder} is a run, whose report this would overwrite. Name another output folder.")

@@ -1,0 +1,38 @@
+"""The report of `scdjax evaluate`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from scdjax.evaluation.protocol import evaluate
+from scdjax.files import PathLike
+from scdjax.inference.detector import Detector
+from scdjax.reports.gallery import Gallery, check_report_folder
+from scdjax.synthetic.corruptions import FAMILIES, SEVERITIES
+
+
+def _robustness_plots(scores: Mapping[str, Any]) -> dict[str, str]:
+    if not scores.keys() & {"corruptions", "viewpoint"}:
+        return {}
+    from scdjax.reports.plots import lines  # matplotlib takes most of a second to import
+
+    plots = {}
+    if kinds := scores.get("corruptions"):
+        panels = {
+            name: {kind: [scores["f1"], *kinds[kind]["f1"]] for kind in members} for name, members in FAMILIES.items()
+        }
+        plots["F1 under corruptions"] = lines(panels, (0, *SEVERITIES), "severity")
+    if bins := scores.get("viewpoint"):
+        curves = {name: [each[name] for each in bins.values()] for name in ("f1", "miou")}
+        plots["Under a change of viewpoint"] = lines({"": curves}, list(bins), "yaw, degrees")
+    return plots
+
+
+def evaluate_with_report(detector: Detector, data: PathLike, folder: Path, **options: Any) -> dict[str, Any]:
+    """`evaluate`, which also writes report.html and report.csv."""
+    check_report_folder(folder)
+    gallery = Gallery(folder)
+    scores = evaluate(detector, data, on_pair=lambda compared: gallery.add(*compared), **options)
+    table = [{name: value for name, value in scores.items() if not isinstance(value, dict)}]
+    gallery.write(folder, f"Scores on {data}", table, _robustness_plots(scores))
+    return scores
