@@ -16,7 +16,7 @@ class Georeference:
     """From (column, row), counted from the outer corner of the first pixel, to the CRS's (x, y), as in rasterio."""
 
     def cropped(self, window: Window) -> Self:
-        return dataclasses.replace(self, transform=self.transform * Affine.translation(window.left, window.top))
+        return dataclasses.replace(self, transform=self.transform @ Affine.translation(window.left, window.top))
 
     def resized(self, shape: Shape, new: Shape) -> Self:
-        return dataclasses.replace(self, transform=self.transform * Affine.scale(shape[1] / new[1], shape[0] / new[0]))
+        return dataclasses.replace(self, transform=self.transform @ Affine.scale(shape[1] / new[1], shape[0] / new[0]))

@@ -1,0 +1,89 @@
+"""From the pixel grid of one georeference to that of another."""
+
+import math
+
+import numpy as np
+from affine import Affine
+
+from scdjax.geometry.window import Shape, Window
+from scdjax.images.gdal import gdal
+from scdjax.images.georeference import Georeference
+
+_SAME_PLACE = 0.01  # of a pixel: the rounding of coordinates in a file's header stays below this
+
+
+def _apply(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return transform.a * x + transform.b * y + transform.c, transform.d * x + transform.e * y + transform.f
+
+
+def _corners(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([0, shape[1], 0, shape[1]], float), np.array([0, 0, shape[0], shape[0]], float)
+
+
+def clipped(window: Window, shape: Shape) -> Window | None:
+    """The part of a window that lies within an image, if any does."""
+    top, left = max(window.top, 0), max(window.left, 0)
+    bottom, right = min(window.top + window.height, shape[0]), min(window.left + window.width, shape[1])
+    return Window(top, left, bottom - top, right - left) if bottom > top and right > left else None
+
+
+def grown(window: Window, pixels: int) -> Window:
+    """The window with a rim on every side."""
+    return Window(window.top - pixels, window.left - pixels, window.height + 2 * pixels, window.width + 2 * pixels)
+
+
+def project(
+    columns: np.ndarray, rows: np.ndarray, grid: Georeference, other: Georeference
+) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and rows on `other` of points on `grid`."""
+    x, y = _apply(grid.transform, columns, rows)
+    if grid.crs != other.crs:
+        with gdal() as rasterio:
+            x, y = np.reshape(rasterio.warp.transform(grid.crs, other.crs, x.ravel(), y.ravel()), (2, *x.shape))
+    return _apply(~other.transform, x, y)
+
+
+def footprint(grid: Georeference, shape: Shape, other: Georeference) -> Window | None:
+    """The window on `other` that holds an image on `grid`. None if the image lies outside the other CRS's domain."""
+    x, y = _apply(grid.transform, *_corners(shape))
+    if grid.crs != other.crs:
+        with gdal() as rasterio:
+            west, south, east, north = rasterio.warp.transform_bounds(
+                grid.crs, other.crs, x.min(), y.min(), x.max(), y.max()
+            )
+        x, y = np.array([west, east, west, east]), np.array([south, south, north, north])
+        if not np.isfinite([x, y]).all():
+            return None
+    columns, rows = _apply(~other.transform, x, y)
+    top, left = (math.floor(values.min() + _SAME_PLACE) for values in (rows, columns))
+    bottom, right = (math.ceil(values.max() - _SAME_PLACE) for values in (rows, columns))
+    return Window(top, left, max(bottom - top, 1), max(right - left, 1))
+
+
+def exact_window(grid: Georeference, shape: Shape, other: Georeference) -> Window | None:
+    """The `footprint`, if the image is just that window of whole pixels, neither turned nor mirrored."""
+    if grid.crs != other.crs or (window := footprint(grid, shape, other)) is None:
+        return None
+    found = project(*_corners(shape), grid, other.cropped(window))
+    return window if np.allclose(found, _corners(window.shape), rtol=0, atol=_SAME_PLACE) else None
+
+
+def reproject(
+    values: np.ndarray, source: Georeference, grid: Georeference, shape: Shape, resampling: str, fill: int = 0
+) -> np.ndarray:
+    """An array ([band,] height, width) on another grid, with `fill` where it does not reach."""
+    result = np.full((*values.shape[:-2], *shape), fill, values.dtype)
+    with gdal() as rasterio:
+        rasterio.warp.reproject(
+            values,
+            result,
+            src_transform=source.transform,
+            src_crs=source.crs,
+            dst_transform=grid.transform,
+            dst_crs=grid.crs,
+            resampling=rasterio.enums.Resampling[resampling],
+            init_dest_nodata=False,
+            XSCALE=1,  # GDAL would size its kernel anew for each window, and seams would show
+            YSCALE=1,
+        )
+    return result
