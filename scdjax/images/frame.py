@@ -32,6 +32,9 @@ class Frame:
     """Which pixels hold data. None if all do."""
     georeference: Georeference | None = None
     time: datetime.datetime | None = None
+    """By the camera's clock, with no zone."""
+    bands: str | None = None
+    """For people: which of the file's bands these are, and how they were stretched. None for an ordinary photo."""
 
     @property
     def shape(self) -> Shape:

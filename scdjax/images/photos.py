@@ -46,6 +46,10 @@ class Photo:
     def shape(self) -> Shape:
         return self.colour.shape[0], self.colour.shape[1]
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.colour.dtype
+
     def samples(self, window: Window, shape: Shape | None = None) -> Samples:
         """The values within a window, thinned out to `shape`."""
         part: tuple = window.slices

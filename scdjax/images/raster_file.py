@@ -3,6 +3,7 @@
 import contextlib
 import io
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,11 @@ class RasterFile:
                 and fits_in_memory(self.shape)
             )
             """Whether it is an ordinary 8-bit picture, which Pillow reads as viewers show it."""
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """Of its `samples`."""
+        return self.samples(Window(0, 0, 1, 1)).values.dtype
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
