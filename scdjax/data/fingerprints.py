@@ -17,7 +17,7 @@ from scdjax.errors import UserError
 from scdjax.images.frame import Frame
 
 _LUMA_GRID, _CHROMA_GRID = 56, 18  # cells a side: the finest at which a pair fits in 1 kB
-_WORKING_SIDE = 4 * _LUMA_GRID
+_WORKING_SIDE = 8 * _LUMA_GRID  # a large photo is shrunk to this while it is still in 8 bits
 _STEPS_PER_LEVEL = 8  # so a byte wraps round every 32 grey levels
 _HEADER = np.dtype([("short_side", "<u2"), ("long_side", "<u2"), ("brightness", "<f2"), ("texture", "<f2")])
 _LUMA_VALUES, _CHROMA_VALUES = (grid // 2 * (grid // 2 + 1) // 2 for grid in (_LUMA_GRID, _CHROMA_GRID))
@@ -56,9 +56,8 @@ def _of_photo(frame: Frame) -> UInt8[np.ndarray, " bytes"]:
     pixels = frame.pixels
     if frame.valid is not None:
         pixels = cv2.bitwise_and(pixels, pixels, mask=frame.valid.astype(np.uint8))
-    # One side at a time: OpenCV averages areas only where no side grows, and a panorama's short side may.
-    for size in ((_WORKING_SIDE, len(pixels)), (_WORKING_SIDE, _WORKING_SIDE)):
-        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    height, width = np.minimum(frame.shape, _WORKING_SIDE).tolist()
+    pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
     luma, *chroma = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb))
     grid = _grid(luma, _LUMA_GRID)
     texture = _folded(grid - cv2.GaussianBlur(grid, (0, 0), 2)).std()

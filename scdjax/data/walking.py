@@ -7,6 +7,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from xml.etree import ElementTree
 
 from scdjax.errors import UserError
 from scdjax.images.photos import SUFFIXES
@@ -69,13 +70,10 @@ def is_image(path: Path) -> bool:
 
 def _sources_of_vrts(paths: Iterable[Path]) -> set[Path]:
     sources: set[Path] = set()
-    for path in paths:
-        if path.suffix.lower() == ".vrt":
-            import rasterio
-
-            # A broken file is named when it is read.
-            with contextlib.suppress(rasterio.RasterioIOError), rasterio.open(path) as dataset:
-                sources.update(Path(source).resolve() for source in dataset.files[1:])
+    for path in (path for path in paths if path.suffix.lower() == ".vrt"):
+        with contextlib.suppress(OSError, ElementTree.ParseError):  # a broken file is named when it is read
+            named = (element.text for element in ElementTree.parse(path).iter("SourceFilename"))
+            sources.update((path.parent / text.strip()).resolve() for text in named if text)
     return sources
 
 
