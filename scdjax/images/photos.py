@@ -13,6 +13,7 @@ from scdjax.errors import UserError
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.exif import UPRIGHT, orientation_of, time_of, turn_upright
 from scdjax.images.formats import File, format_of, name_of, open_binary
+from scdjax.images.georeference import Georeference
 from scdjax.images.samples import Samples, all_of, measured
 
 SUFFIXES = {
@@ -39,7 +40,7 @@ class Photo:
     valid: np.ndarray | None = None
     time: datetime.datetime | None = None
     bands: str | None = None
-    georeference = None
+    georeference: Georeference | None = None
     has_overviews = is_lossy = False
 
     @property

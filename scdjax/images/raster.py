@@ -154,7 +154,7 @@ class Raster:
         pixels = self._stretch.apply(samples.values)
         if not self._stretch.low.any():
             return pixels
-        return np.maximum(pixels, np.uint8(_DARKEST)) * samples.values.any(0)[..., None]
+        return np.maximum(pixels, np.uint8(_DARKEST)) * np.atleast_3d(samples.values.any(0))
 
     @cached_property
     def _picture(self) -> np.ndarray | None:

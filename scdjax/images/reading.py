@@ -36,7 +36,7 @@ def _turned(file: RasterFile) -> Photo:
 def _open(source: ImageLike, argument: str, bands: Bands | None) -> Layer:
     name = name_of(source, f"`{argument}`")
     if isinstance(source, Frame):
-        return Photo(name, source.pixels, source.valid)
+        return Photo(name, source.pixels, source.valid, source.time, source.bands, source.georeference)
     if not isinstance(source, str | os.PathLike | bytes | Image.Image | np.ndarray):
         given = "None" if source is None else f"of the type {type(source).__name__}"
         raise UserError(f"{name} is {given}. Give a path, a file's bytes, a PIL image or a uint8 array.")
@@ -79,13 +79,14 @@ def _whole(source: Source, name: str) -> Frame:
 
 
 def _open_sources(before: ImageLike, after: ImageLike, first: Layer, second: Layer) -> tuple[Source, Source]:
-    if _is_plain(first) and _is_plain(second):
+    same_grid = (first.georeference, first.shape) == (second.georeference, second.shape)
+    onto = first if first.georeference and second.georeference and not same_grid else None
+    if _is_plain(first) and _is_plain(second) and not onto:
         return _plain_frame(before, first), _plain_frame(after, second)
     stretch, other_stretch = stretches_of(*survey_pair(first, second))
-    onto = first if first.georeference and second.georeference else None
     return (
         _plain_frame(before, first) if _is_plain(first) else Raster(first, stretch),
-        _plain_frame(after, second) if _is_plain(second) else Raster(second, other_stretch, onto),
+        _plain_frame(after, second) if _is_plain(second) and not onto else Raster(second, other_stretch, onto),
     )
 
 
@@ -110,7 +111,7 @@ def read_frame(source: ImageLike, *, bands: Bands | None = None) -> Frame:
 def read_frames(before: ImageLike, after: ImageLike, *, bands: Bands | None = None) -> tuple[Frame, Frame]:
     """Reads the two images of a pair whole; see `read_frame` for the arguments.
 
-    If both files are georeferenced, the second is laid on the grid of the first. Values beyond 8 bits are stretched
+    If both are georeferenced, the second is laid on the grid of the first. Values beyond 8 bits are stretched
     so that the same ground gets the same grey.
     """
     first, second = _open(before, "before", bands), _open(after, "after", bands)

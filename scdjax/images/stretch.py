@@ -8,7 +8,7 @@ from jaxtyping import Float, Shaped, UInt8
 
 Values = Float[np.ndarray, "3 n"]
 
-_PERCENTILES = (0.5, 99.5)  # hot pixels and glints lie beyond these
+_PERCENTILES = (1, 99)  # hot pixels and glints lie beyond these
 _FAINT = 0.4  # of its type's range. An image that spans less is stretched; aerial photos span over 0.5
 _MIN_COUNTS = 32  # the narrowest stretch of integers; a narrower one would turn their rounding into texture
 _MIN_CONTRAST = 0.05  # the same as a share of the level, so that the noise of a flat sea stays faint

@@ -6,13 +6,14 @@ from scdjax.errors import UserError
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.photos import Photo
 from scdjax.images.raster_file import RasterFile
-from scdjax.images.regridding import clipped, footprint, project
+from scdjax.images.regridding import clipped, footprint, pixel_ratio, project
 from scdjax.images.stretch import Survey
 
 Layer = Photo | RasterFile
 """An image with its file's own values."""
 
 _PATCHES, _PATCH_SIDE = 16, 16  # points lie in 16 x 16 patches of 16 x 16, so that few blocks are decoded
+_MEAN_SIDE = 7  # at most this many by this many pixels of a finer file stand for one of a coarser
 _READ_AT_ONCE = 2**22  # pixels
 
 
@@ -48,10 +49,24 @@ def _values_at(layer: Layer, columns: np.ndarray, rows: np.ndarray) -> np.ndarra
     return values
 
 
+def _means_at(layer: Layer, columns: np.ndarray, rows: np.ndarray, side: float) -> np.ndarray:
+    """(3, points): the means over squares of `side` pixels. Single pixels of a finer file would have more contrast."""
+    count = min(max(round(side), 1), _MEAN_SIDE)
+    offsets = side * ((np.arange(count) + 0.5) / count - 0.5)
+    across, down = np.broadcast_arrays(columns[..., None, None] + offsets, rows[..., None, None] + offsets[:, None])
+    values = _values_at(layer, across.reshape(len(rows), -1), down.reshape(len(rows), -1))
+    return values.reshape(3, rows.size, -1).mean(-1)
+
+
+def _is_map(layer: Layer) -> bool:
+    """A georeferenced `Photo` comes from a `Frame`, which has had its stretch."""
+    return isinstance(layer, RasterFile) and layer.georeference is not None
+
+
 def survey(layer: Layer) -> Survey:
     """Of one whole image."""
     values = _values_at(layer, *_lattice(Window(0, 0, *layer.shape)))
-    return Survey(values.reshape(3, -1), layer.dtype, bool(layer.georeference))
+    return Survey(values.reshape(3, -1), layer.dtype, _is_map(layer))
 
 
 def _shared_window(first: Layer, second: Layer) -> Window | None:
@@ -72,10 +87,14 @@ def survey_pair(first: Layer, second: Layer) -> tuple[Survey, Survey]:
         one, other = _values_at(first, columns, rows), _values_at(second, *scaled)
         return Survey(one.reshape(3, -1), first.dtype, False), Survey(other.reshape(3, -1), second.dtype, False)
     if window := _shared_window(first, second):
+        ratio = pixel_ratio(first.georeference.cropped(window), window.shape, second.georeference)
         points = _lattice(window)
-        one = _values_at(first, *points).reshape(3, -1)
-        other = _values_at(second, *project(*points, first.georeference, second.georeference)).reshape(3, -1)
+        columns, rows = project(*points, first.georeference, second.georeference)
+        if round(1 / ratio) > 1:  # the points are to be centres of the coarser pixels
+            columns, rows = np.floor(columns) + 0.5, np.floor(rows) + 0.5
+            points = project(columns, rows, second.georeference, first.georeference)
+        one, other = _means_at(first, *points, 1 / ratio), _means_at(second, columns, rows, ratio)
         if np.isfinite(one + other).any():
-            return Survey(one, first.dtype, True), Survey(other, second.dtype, True)
+            return Survey(one, first.dtype, _is_map(first)), Survey(other, second.dtype, _is_map(second))
     cause = "where they overlap, one has only nodata" if window else "their extents do not overlap"
     raise UserError(f"{first.name} and {second.name} share no ground: {cause}. Check the CRS and extent of each.")

@@ -59,7 +59,7 @@ def test_labelme_circles_lines_points_and_reserved_labels(tmp_path):
 
     assert area("circle", [[20, 15], [26, 23]]) == pytest.approx(np.pi * 100, rel=0.02)
     assert area("point", [[0, 0]]) == pytest.approx(np.pi * 25 / 4, rel=0.1)
-    assert area("linestrip", [[-9, 15], [20, 15], [50, 15]]) == pytest.approx(400, abs=40)
+    assert 400 <= area("linestrip", [[-9, 15], [20, 15], [50, 15]]) <= 440
     assert area("polygon", [[-40, -30], [80, -30], [80, 60]]) == pytest.approx(600, abs=10)
     whole = {"points": [[0, 0], [40, 30]], "shape_type": "rectangle"}
     for label, value in (("__ignore__", IGNORE), ("_background_", 0)):
