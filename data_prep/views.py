@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from tqdm import tqdm
 
 from scdjax.alignment import matching
@@ -15,39 +16,64 @@ from scdjax.evaluation.variants import turned
 from scdjax.files import new_folder
 from scdjax.geometry.perspective import perspective_crop
 from scdjax.images.frame import Frame
-from scdjax.images.writing import encode
+from scdjax.images.masks import IGNORE
 
-_LEAST_MATCHES = 6
+# Two views show the same place if so many SIFT matches move alike, to within this share of the width.
+_MIN_MATCHES, _SAME_MOVE = 6, 0.04
+_RATIO_TEST = 0.85  # looser than Lowe's 0.8, as years may lie between the photos
 
 
 def _share_a_view(a: np.ndarray, b: np.ndarray) -> bool:
     """Whether several SIFT matches moved alike. Parallax rules out a strict fit."""
-    matches = matching.mutual_matches(matching.sift(a), matching.sift(b), 0.85)
+    matches = matching.mutual_matches(matching.sift(a), matching.sift(b), _RATIO_TEST)
     moves = matches[:, 1] - matches[:, 0]
     return bool(
-        (np.linalg.norm(moves[:, None] - moves, axis=-1) < 0.04 * a.shape[1]).sum(1).max(initial=0) >= _LEAST_MATCHES
+        (np.linalg.norm(moves[:, None] - moves, axis=-1) < _SAME_MOVE * a.shape[1]).sum(1).max(initial=0)
+        >= _MIN_MATCHES
     )
 
 
+def _perspective_frame(panorama: Frame, heading: float, field_of_view: float) -> Frame:
+    pixels = perspective_crop(panorama.filled(), heading, field_of_view)
+    if panorama.valid is None:
+        return Frame(pixels)
+    valid = perspective_crop(panorama.valid.astype(np.uint8), heading, field_of_view, nearest=True) > 0
+    return Frame(pixels * valid[..., None], valid)
+
+
 def perspective_pairs(pair: Decoded, headings: int, field_of_view: float) -> Iterator[tuple[str, Decoded]]:
-    after = pair.after.resized(pair.before.shape).pixels
+    """The views at evenly spaced headings that show the same place at both times, each with a suffix for its name."""
+    after = pair.after.resized(pair.before.shape)
     for index in range(headings):
         heading = 360 * index / headings
-        a, b = (perspective_crop(image, heading, field_of_view) for image in (pair.before.pixels, after))
-        if _share_a_view(a, b):
+        a, b = (_perspective_frame(panorama, heading, field_of_view) for panorama in (pair.before, after))
+        if _share_a_view(a.pixels, b.pixels):
             mask = None if pair.mask is None else perspective_crop(pair.mask, heading, field_of_view, nearest=True)
-            yield f"_{index}", Decoded(Frame(a), Frame(b), mask)
+            yield f"_{index}", Decoded(a, b, mask)
+
+
+def _white(where: np.ndarray) -> np.ndarray:
+    return where.astype(np.uint8) * np.uint8(255)
 
 
 def _write(folder: Path, stem: str, pair: Decoded, flow: np.ndarray | None = None) -> None:
-    mask = None if pair.mask is None else (pair.mask == 1).astype(np.uint8) * np.uint8(255)
-    for name, array in (("t0", pair.before.pixels), ("t1", pair.after.pixels), ("mask", mask), ("flow", flow)):
-        if array is not None:
-            (folder / name).mkdir(parents=True, exist_ok=True)
-            if name == "flow":
-                np.save(folder / name / f"{stem}.npy", array)
-            else:
-                (folder / name / f"{stem}.png").write_bytes(encode(array))
+    """Pixels without data become transparent, and ignored ones black in `scored/`."""
+    if (folder / "t0" / f"{stem}.png").exists():
+        raise UserError(f"Two pairs would both give a view named {stem}. Rename one of them.")
+    images = {
+        time: frame.pixels if frame.valid is None else np.dstack([frame.pixels, _white(frame.valid)])
+        for time, frame in (("t0", pair.before), ("t1", pair.after))
+    }
+    if pair.mask is not None:
+        images["mask"] = _white(pair.mask == 1)
+        if (pair.mask == IGNORE).any():
+            images["scored"] = _white(pair.mask != IGNORE)
+    for name, image in images.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / name / f"{stem}.png", compress_level=1)
+    if flow is not None:
+        (folder / "flow").mkdir(exist_ok=True)
+        np.save(folder / "flow" / f"{stem}.npy", flow)
 
 
 def make_views(
@@ -59,13 +85,14 @@ def make_views(
     field_of_view: float = 90.0,
     seed: int = 0,
     mask_polarity: str = "auto",
+    bands: tuple[int, ...] | None = None,
 ) -> int:
     """Writes the new pairs, each in the split or fold of the pair that it came from. Returns their number."""
     if not 10 <= field_of_view <= 140 or (yaw and not 0 <= yaw[0] <= yaw[1] < field_of_view):
         raise UserError(
             "The field of view must be 10 to 140 degrees, and the yaw a rising range from 0 up to below it."
         )
-    pairs, count = open_pairs(source, mask_polarity=mask_polarity), 0
+    pairs, count = open_pairs(source, mask_polarity=mask_polarity, bands=bands), 0
     with new_folder(target) as folder:
         checks.check_pairs(pairs, masks=True, mask_polarity=mask_polarity)
         for pair in tqdm(pairs, "Making views", leave=False, disable=None):

@@ -1,18 +1,20 @@
 """Matching the files of several folders by name."""
 
 import collections
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from scdjax.data import names
+from scdjax.data.annotated import with_annotations
+from scdjax.data.flow_files import FLOW_SUFFIXES
 from scdjax.data.pairs import Files
 from scdjax.data.walking import files_in, images_under, is_image, normal_name, report_passed_over, subfolders, walk
 from scdjax.errors import UserError, listing
+from scdjax.images.annotations import is_annotation
 
 Named = dict[str, Path]
 """Files by their path below a folder, without the extension: `site1/p`."""
-
-FLOW_SUFFIXES = (".npy", ".npz")
 
 
 def unique(files: Iterable[tuple[str, Path]]) -> Named:
@@ -100,14 +102,38 @@ def paths_of(found: Iterable[Files]) -> set[Path]:
     return {path for f in found for path in (f.before, f.after, f.mask, f.scored, f.flow) if path}
 
 
-def _labelled(pairs: Mapping[str, tuple[Path, Path]], masks: Named, beside: Path | None) -> list[Files]:
-    scored = partners(masks, by_name(beside)) if beside else {}
-    return [Files(name, *photos, masks.get(name), scored=scored.get(name)) for name, photos in pairs.items()]
+def with_annotations_under(found: list[Files], folder: Path) -> list[Files]:
+    """Labels pairs without a mask from the LabelMe and COCO files under a folder: by their names, else by content."""
+    paths = list(filter(is_annotation, walk(folder)))
+    named = partners((files.name for files in found), by_name(folder, paths))
+    found = [dataclasses.replace(files, mask=files.mask or named.get(files.name)) for files in found]
+    taken = set(named.values())
+    return with_annotations(found, (path for path in paths if path not in taken))
 
 
 def _scored_beside(labels: Path) -> Path | None:
-    folder = folder_named(labels.absolute().parent, names.SCORED)
-    return None if folder is None or folder.samefile(labels) else labels.parent / folder.name
+    folder = folder_named(labels.parent, names.SCORED)
+    return None if folder is None or folder.samefile(labels) else folder
+
+
+def _with_labels(found: list[Files], labels: Path, *photos: Path) -> list[Files]:
+    if labels.is_dir():
+        # LabelMe saves its files among the photos, which are no masks.
+        images = {} if any(map(labels.samefile, photos)) else by_name(labels)
+        masks = partners((files.name for files in found), images)
+        found = with_annotations_under([dataclasses.replace(f, mask=masks.get(f.name)) for f in found], labels)
+    elif is_annotation(labels):
+        found = with_annotations(found, [labels])
+    else:
+        raise UserError(
+            f"{labels} is one mask, but there is a folder of photos. Give a folder of masks, or a COCO file."
+        )
+    if not any(files.mask for files in found):
+        raise UserError(f"Nothing in {labels} has the name of a pair, such as {found[0].name}.")
+    folder = _scored_beside(labels)
+    folder = None if folder and any(map(folder.samefile, photos)) else folder
+    scored = partners((files.name for files in found), by_name(folder)) if folder else {}
+    return [dataclasses.replace(files, scored=scored.get(files.name)) for files in found]
 
 
 def pair_of_files(before: Path, after: Path, labels: Path | None = None) -> Files:
@@ -139,10 +165,9 @@ def pairs_in_folders(before: Path, after: Path, labels: Path | None = None) -> l
         pairs = {name: (before, path) for name, path in by_name(after).items() if path.resolve() != before.resolve()}
     if not pairs:
         raise UserError(f"{before} and {after} hold no images of the same name.")
-    masks = partners(pairs, by_name(labels)) if labels else {}
-    if labels and not masks:
-        raise UserError(f"No mask in {labels} has the name of a pair.")
-    scored = _scored_beside(labels) if labels else None
-    found = _labelled(pairs, masks, scored)
-    report_passed_over([path for path in (before, after, labels) if path and path.is_dir()], paths_of(found))
+    found = [Files(name, *photos) for name, photos in pairs.items()]
+    if labels:
+        found = _with_labels(found, labels, before, after)
+    folders = [path for path in (before, after, labels) if path and path.is_dir()]
+    report_passed_over(folders, paths_of(found))
     return found

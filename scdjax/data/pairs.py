@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from scdjax.data.flow_files import read_flow
 from scdjax.data.folds import FOLD_RULE, FOLDS, HOW_FOLDS_ARE_MADE, fold_of
 from scdjax.errors import UserError
 from scdjax.images.frame import Frame
-from scdjax.images.masks import read_flow, read_mask
+from scdjax.images.masks import read_mask
 from scdjax.images.reading import read_frames
 
 SPLITS = ("train", "val", "test")
@@ -88,11 +89,12 @@ class Files:
     ) -> Pair:
         """The pair, unread. Any `mask_polarity` but `auto` overrides the layout's."""
         polarity = self.mask_polarity if mask_polarity == "auto" else mask_polarity
+        read = partial(read_mask, photo=self.before, after=self.after, scored=self.scored)
         return Pair(
             self.name,
             self.split or fold_of(self.name, self.scene, fold_rule),
-            frames=partial(read_frames, self.before, self.after),
-            mask=partial(read_mask, self.mask, polarity) if self.mask else None,
+            frames=partial(read_frames, self.before, self.after, bands=bands),
+            mask=partial(read, self.mask, polarity) if self.mask else None,
             flow=partial(read_flow, self.flow) if self.flow else None,
             scene=self.scene,
         )

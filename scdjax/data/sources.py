@@ -41,7 +41,7 @@ def open_pairs(
         return [generated_pair(str(path), seed, size) for seed in range(count)]
     folder = Path(path).expanduser()
     if (folder / prepared.MANIFEST).exists() and (folder / "features.json").exists():
-        return prepared.read_prepared(folder, fold, mask_polarity)
+        return prepared.read_prepared(folder, fold, mask_polarity, fold_rule=fold_rule, bands=bands)
     found = find_files(folder, fold, singles=singles)
     pairs = [files.pair(mask_polarity, bands=bands, fold_rule=fold_rule) for files in found]
     warn_if_uneven([pair.group for pair, files in zip(pairs, found, strict=True) if files.split is None], folder)

@@ -1,5 +1,7 @@
 """Each layout, on a small tree."""
 
+import json
+
 import numpy as np
 import pytest
 from support import save, write_pairs
@@ -9,6 +11,7 @@ from scdjax.data.layouts import LAYOUTS, Files, find_files, register_layout
 from scdjax.data.pairs import select
 from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
+from scdjax.images.masks import IGNORE
 from scdjax.synthetic.scenes import CAMERAS, scene
 
 FIRST = scene(0, 64, CAMERAS["generated-still"])
@@ -156,6 +159,7 @@ def test_a_plug_in_is_asked_first(tmp_path, monkeypatch):
         ("x", "x_before.jpg x_after.jpg x_mask.png x_valid.png"),
         ("x_1", "x_1-T1.jpg X_1-t2.jpg masks/x_1.png"),
         ("x", "images/x_A.jpg images/x_B.jpg labels/x.png"),
+        ("s/p", "A/s/p.jp2 B/s/p.JP2"),
         ("7", "before_7.jpg after_7.jpg mask_7.png"),
         ("x", "x/before.jpg x/after.jpg x/mask.png"),
         ("train/x", "A/train/x.jpg B/train/x.jpg label/train/x.png"),
@@ -288,3 +292,66 @@ def test_two_folders_for_detect(tmp_path, caplog):
     assert pair_of_files(*(tmp_path / p for p in ("mon/q.jpg", "tue/q.jpg", "mask/q.png"))).scored == (
         tmp_path / "valid/q.png"
     )
+
+
+def box(width):
+    return np.pad(np.ones((4, width), np.uint8), ((2, 10), (3, 13 - width)))
+
+
+def write_labels(path, widths):
+    """A box of this width on each photo: a LabelMe file for one photo, else a COCO file."""
+    size = {"height": 16, "width": 16}
+    content = {
+        "images": [{"id": name, "file_name": name, **size} for name in widths],
+        "annotations": [{"image_id": name, "bbox": [3, 2, width, 4]} for name, width in widths.items()],
+    }
+    if len(widths) == 1:
+        [(name, width)] = widths.items()
+        shape = {"shape_type": "rectangle", "points": [[3, 2], [3 + width, 6]]}
+        content = {"imagePath": name, "imageHeight": 16, "imageWidth": 16, "shapes": [shape]}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(content))
+
+
+def write_photos(root, stems):
+    for name in (f"{time}/{stem}.png" for time in ("before", "after") for stem in stems):
+        save(root / name, FIRST.before[:16, :16])
+    return root
+
+
+@pytest.mark.parametrize(
+    "place", ["mask/{}.json", "before/{}.json", "labels/all.json", "coco.json", "annotations/x.json", "before/_a.json"]
+)
+def test_annotations_stand_for_masks(tmp_path, caplog, place):
+    widths = {"a.png": 5, "b.png": 7}
+    write_photos(tmp_path, "ab")
+    for name in widths:
+        write_labels(tmp_path / place.format(name[0]), {name: widths[name]} if "{" in place else widths)
+    labels = (tmp_path / place).parent if "{" in place else tmp_path / place
+    detected = [files.pair() for files in pairs_in_folders(tmp_path / "before", tmp_path / "after", labels)]
+    for pairs in (open_pairs(tmp_path), detected):
+        np.testing.assert_array_equal([pair.mask() for pair in pairs], [box(5), box(7)])
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("place", ["annotations/instances_{}2017.json", "{}/result.json", "{}.json"])
+def test_each_split_takes_its_own_coco_file(tmp_path, place):
+    for split, width in (("train", 5), ("test", 7)):
+        write_photos(tmp_path / split, "a")
+        write_labels(tmp_path / place.format(split), {"a.png": width, "other.png": 1})
+    (tmp_path / "settings.json").write_text("{ // no JSON")
+    np.testing.assert_array_equal([pair.mask() for pair in open_pairs(tmp_path)], [box(5), box(7)])
+
+
+def test_scored_pixels_and_flow(tmp_path):
+    write_photos(tmp_path, "a")
+    save(tmp_path / "mask/a.png", 255 * box(5))
+    save(tmp_path / "scored/a.png", 255 * box(7))
+    flow = np.arange(512, dtype=np.float16).reshape(16, 16, 2)
+    np.savez(touch(tmp_path, "flow/a.npz") / "flow/a.npz", flow=flow)
+    [pair] = open_pairs(tmp_path)
+    np.testing.assert_array_equal(pair.mask(), np.where(box(7), box(5), IGNORE))
+    np.testing.assert_array_equal(pair.flow(), flow)
+    np.savez(tmp_path / "flow/a.npz", flow)
+    with pytest.raises(UserError, match=r"a\.npz holds no flow"):
+        pair.flow()

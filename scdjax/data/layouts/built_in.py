@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from scdjax.data import names
+from scdjax.data.annotated import with_coco_in
 from scdjax.data.folders import Named, by_name, masks_of, match
 from scdjax.data.folds import FOLDS, fold_of
 from scdjax.data.layouts.matching import in_one_folder, in_sites, in_two_folders, prefixed
@@ -49,7 +50,8 @@ def split_folders(root: Path) -> Iterator[Files]:
     say_how_folds_count(splits)
     for name, split, prefix in splits:
         folder = folders[name]
-        yield from prefixed(in_two_folders(folder) or in_sites(folder) or in_one_folder(folder), prefix, split)
+        found = prefixed(in_two_folders(folder) or in_sites(folder) or in_one_folder(folder), prefix, split)
+        yield from with_coco_in(list(found), root)
 
 
 def _holds_train_and_test(folder: Path) -> bool:

@@ -8,7 +8,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from scdjax.data import names
-from scdjax.data.folders import Named, by_name, flows_under, folder_named, masks_of, match, partners, unique
+from scdjax.data.annotated import with_coco_in, with_labelme_beside
+from scdjax.data.folders import (
+    Named,
+    by_name,
+    flows_under,
+    folder_named,
+    masks_of,
+    match,
+    partners,
+    unique,
+    with_annotations_under,
+)
 from scdjax.data.pairs import Files
 from scdjax.data.walking import files_in, images_under, is_image, subfolders
 
@@ -50,10 +61,10 @@ def _pairs(root: Path, before: Named, after: Named, by_role: dict[str, Named]) -
 
     pairs, mask_folder = match(before, after), _mask_folder(root)
     masks = masks_of(pairs, gathered(names.MASKS, mask_folder))
-    scored = partners(masks, gathered(names.SCORED, folder_named(root, names.SCORED)))
+    scored = partners(pairs, gathered(names.SCORED, folder_named(root, names.SCORED)))
     flows = partners(pairs, flows_under(folder_named(root, ["flow"])))
     polarity = _mask_polarity(mask_folder, masks)
-    return [
+    found = [
         Files(
             name,
             *photos,
@@ -65,6 +76,10 @@ def _pairs(root: Path, before: Named, after: Named, by_role: dict[str, Named]) -
         )
         for name, photos in pairs.items()
     ]
+    if mask_folder:
+        found = with_annotations_under(found, mask_folder)
+    # CVAT and Roboflow export a COCO file beside the photos.
+    return with_coco_in(with_labelme_beside(found), root, *sorted({files.before.parent for files in found}))
 
 
 def _time_folders(root: Path) -> tuple[Path, Path] | None:
@@ -107,4 +122,4 @@ def in_one_folder(root: Path) -> list[Files]:
 def in_sites(root: Path) -> list[Files]:
     """`site1/before/x.jpg` with `site1/after/x.jpg`."""
     sites = [path for path in subfolders(root).values() if os.access(path, os.R_OK)]
-    return [files for site in sites for files in prefixed(in_two_folders(site), f"{site.name}/")]
+    return with_coco_in([files for site in sites for files in prefixed(in_two_folders(site), f"{site.name}/")], root)
