@@ -197,6 +197,7 @@ def test_files_that_are_passed_over_are_counted_and_named(tmp_path, caplog):
     ("folders", "expected"),
     [
         ("fold1 fold2 fold3 fold4 fold5", "fold1 fold2 fold3 fold4 fold0"),
+        ("test fold0 fold1", "test fold0 fold1"),
         ("Fold_01 Fold_02 Fold_10", "fold1 fold2 fold0"),
         ("Training validation testing", "train val test"),
         ("train_set val valid", "train val val"),

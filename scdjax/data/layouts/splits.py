@@ -21,7 +21,7 @@ def in_order(candidates: Iterable[str]) -> list[tuple[str, str, str]]:
     numbers = {name: names.fold_number(name) for name in splits}
     usual = {name: splits[name] if number is None else f"fold{number}" for name, number in numbers.items()}
     uses = collections.Counter(usual.values())
-    order = sorted(splits, key=lambda n: (numbers[n] is not None, numbers[n] or GROUPS.index(splits[n]), n))
+    order = sorted(splits, key=lambda n: (numbers[n] or 0, GROUPS.index(splits[n]), n))
     return [(name, splits[name], f"{usual[name] if uses[usual[name]] == 1 else name}/") for name in order]
 
 
