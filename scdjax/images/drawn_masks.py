@@ -56,7 +56,7 @@ def _marked(values: np.ndarray, path: Path) -> np.ndarray:
     at half of the dimmest class.
     """
     levels = np.unique(values)
-    if len(levels) <= 2 and levels[0] == 0:
+    if len(levels) == 1 or (len(levels) == 2 and levels[0] == 0):
         return values > 0
     values, window = values.astype(np.float32), np.ones((3, 3), np.uint8)
     classes = np.unique(values[cv2.erode(values, window) == cv2.dilate(values, window)])

@@ -22,6 +22,18 @@ def encode(image: np.ndarray, suffix: str = ".png") -> bytes:
     return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)[1].tobytes()
 
 
+def _check_whole(path: Path) -> None:
+    """GDAL writes cached tiles when it likes, and then only logs a full disk."""
+    size = path.stat().st_size
+    with gdal() as rasterio, rasterio.open(path, driver="GTiff") as dataset:
+        for (row, column), _ in dataset.block_windows(1):
+            start, length = (
+                int(dataset.get_tag_item(f"BLOCK_{key}_{column}_{row}", "TIFF", 1) or 0) for key in ("OFFSET", "SIZE")
+            )
+            if not length or start + length > size:
+                raise OSError(f"{path} could not be written whole. The disk may be full.")
+
+
 @contextlib.contextmanager
 def geotiff_writer(
     path: str | os.PathLike[str],
@@ -60,3 +72,4 @@ def geotiff_writer(
     finally:
         with gdal(**_NO_SIDECAR):
             dataset.close()
+    _check_whole(target)

@@ -100,6 +100,8 @@ def test_a_georeferenced_mask_is_laid_on_the_photo_and_its_zeros_are_no_change(t
 def test_only_scored_pixels_count(tmp_path):
     mask, scored = save(tmp_path / "mask.png", 255 - 255 * BLOB), save(tmp_path / "scored.png", ~STRIP)
     np.testing.assert_array_equal(read_mask(mask, "black", scored=scored), np.where(STRIP, IGNORE, BLOB))
+    everywhere = save(tmp_path / "white.png", 0 * BLOB + 255)
+    np.testing.assert_array_equal(read_mask(mask, "black", scored=everywhere), BLOB)
     with pytest.raises(UserError, match=r"small\.png is 64x9"):
         read_mask(mask, "black", scored=save(tmp_path / "small.png", BLOB[:9]))
 

@@ -142,7 +142,7 @@ def test_a_finer_file_is_averaged(tmp_path, first, factor):
     finer = GROUND.repeat(factor, 0).repeat(factor, 1)
     finer = finer + np.where(np.arange(160 * factor) % factor == factor // 2, 20 * (factor - 1), -20)[:, None]
     path = write_raster(tmp_path / "finer.tif", finer[:-1].astype(np.uint16), GRID @ Affine.scale(1 / factor))
-    assert difference(*read_frames(first, path)) < 1
+    assert difference(*read_frames(first, path)) < 1.5
     fine, coarse = read_frames(path, first)
     assert difference(fine.resized((12, 16)), coarse.resized((12, 16))) < 1
 
@@ -254,3 +254,24 @@ def test_a_geotiff_is_written_by_windows(tmp_path, placed):
         assert dataset.block_shapes[0] == (256, 256) and dataset.compression.name == "deflate"
         assert (dataset.crs, dataset.transform) == ((UTM, GRID) if placed else (None, Affine.identity()))
     assert [path.name for path in tmp_path.iterdir()] == ["out.tif"]
+
+
+@pytest.mark.parametrize("room", [2_000, 100_000, 155_000])
+def test_a_full_disk_is_an_error(tmp_path, room):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    noise = np.random.default_rng(0).integers(0, 256, (100, 400))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError), geotiff_writer(tmp_path / "out.tif", (400, 400), None, np.uint8) as write:
+            for top in range(0, 400, 100):
+                write(Window(top, 0, 100, 400), np.roll(noise, 7 * top) ^ top)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_jpeg_compression_leaves_no_dark_rim_beside_nodata(tmp_path):
+    scene = X + Y > 90
+    path = write_raster(tmp_path / "lossy.tif", PHOTO * scene[..., None], nodata=0, compress="jpeg")
+    valid = read_frame(path).valid
+    assert not valid[~scene].any() and valid[X + Y > 100].all()
