@@ -9,9 +9,9 @@ import numpy as np
 from scdjax.alignment.judge import Judge, judge
 from scdjax.alignment.proposal import Stage
 from scdjax.alignment.settings import DEFAULTS, AlignmentSettings
-from scdjax.alignment.stages import STAGES
+from scdjax.alignment.stages import GRID_STAGES, STAGES
 from scdjax.alignment.summary import describe_move
-from scdjax.alignment.working_pair import Features, Photo, WorkingPair, at_working_size
+from scdjax.alignment.working_pair import Features, Photo, WorkingPair, at_working_size, on_one_grid
 from scdjax.geometry.warp import Warp
 
 Refinement = Callable[[WorkingPair, Warp], Warp]
@@ -47,6 +47,7 @@ class Aligner:
         settings: every number that the result depends on.
         features: from a uint8 image to a map (y, x, c) of deep features. With None, SIFT works alone.
         stages: what proposes warps, in order.
+        grid_stages: what does so for two georeferenced photos on one grid.
         judge: what chooses among them.
         refinements: what improves on its choice, in order.
 
@@ -62,6 +63,7 @@ class Aligner:
     features: Features | None = None
     _: dataclasses.KW_ONLY
     stages: Sequence[Stage] = STAGES
+    grid_stages: Sequence[Stage] = GRID_STAGES
     judge: Judge = judge
     refinements: Sequence[Refinement] = ()
 
@@ -71,8 +73,9 @@ class Aligner:
         first, second = (at_working_size(photo, self.settings) for photo in (before, after))
         if np.array_equal(first.pixels, second.pixels):
             return unmoved
-        pair = WorkingPair(first, second, self.settings, self.features)
-        warp = self.judge(pair, filter(None, (stage(pair) for stage in self.stages)))
+        pair = WorkingPair(first, second, self.settings, self.features, (before, after))
+        stages = self.grid_stages if on_one_grid(before, after) else self.stages
+        warp = self.judge(pair, filter(None, (stage(pair) for stage in stages)))
         if warp is None:
             return unmoved._replace(status="no_common_view")
         for refine in self.refinements:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
-
-from scdjax.alignment.proposal import Proposal
+from scdjax.alignment.crops import shows_a_crop
+from scdjax.alignment.evidence import gather
+from scdjax.alignment.moved_thing import follows_one_thing
+from scdjax.alignment.proposal import Proposal, span
 from scdjax.alignment.working_pair import WorkingPair
-from scdjax.geometry.homography import Homography, shared_points, transform
 from scdjax.geometry.warp import Warp
 
 Judge = Callable[[WorkingPair, Iterable[Proposal]], Warp | None]
@@ -14,19 +14,31 @@ Judge = Callable[[WorkingPair, Iterable[Proposal]], Warp | None]
 
 
 def judge(pair: WorkingPair, proposals: Iterable[Proposal]) -> Warp | None:
-    """The first conclusive proposal, or else the first of any kind. A negligible move is not made."""
+    """Takes the first conclusive proposal, or else the first of any kind, if it is better than staying in place."""
     chosen = None
     for proposal in proposals:
         if chosen is None or proposal.conclusive:
-            chosen = proposal.warp
+            chosen = proposal
         if proposal.conclusive:
             break
-    if chosen is None:
-        return pair.warp(pair.unmoved) if pair.already_aligned() else None
-    return pair.warp(pair.unmoved) if mean_shift(pair, chosen.homography) < pair.settings.min_shift else chosen
+    if chosen is not None and _is_worth_following(pair, chosen):
+        return chosen.warp
+    return pair.warp(pair.unmoved) if chosen is not None or pair.already_aligned() else None
 
 
-def mean_shift(pair: WorkingPair, homography: Homography) -> float:
-    """How far a homography moves the common view from where laying frame on frame puts it."""
-    points = shared_points(homography, *pair.shapes, pair.settings.lattice_side)
-    return float(np.linalg.norm(transform(homography, points) - transform(pair.unmoved, points), axis=1).mean())
+def _is_worth_following(pair: WorkingPair, proposal: Proposal) -> bool:
+    """Whether the move is not negligible, and the evidence for it is spread over the scene."""
+    settings, warp = pair.settings, proposal.warp
+    if pair.mean_shift(warp.homography) < settings.min_shift:
+        return False
+    if shows_a_crop(pair, warp.homography):
+        return True
+    evidence = gather(pair, warp)
+    if (
+        not proposal.conclusive
+        and pair.already_aligned()
+        and evidence.for_move.mean() < settings.min_confirmed_area
+        and span(pair.recognise(warp.homography).places, warp, settings) < settings.min_rough_span
+    ):
+        return False  # a rough fit to one part of the view goes wild in the others
+    return not follows_one_thing(pair, warp.homography, evidence)

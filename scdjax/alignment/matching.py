@@ -1,5 +1,7 @@
 """Keypoints, and the matches between those of two images."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +16,7 @@ Matches = Float[np.ndarray, "n 2 2"]
 """For each match, (x, y) in the first image and in the second."""
 
 _SIFT_LENGTH = 128
+_HALF_TURN = 180  # degrees
 _EPSILON = 1e-6  # keeps a descriptor of zeros finite
 
 
@@ -39,15 +42,42 @@ def sift(image: np.ndarray, settings: AlignmentSettings = DEFAULTS, *, tilted: b
         sigma=settings.sift_sigma,
         enable_precise_upscale=True,
     )
-    if tilted:
-        detector = cv2.AffineFeature_create(
-            detector, settings.tilts, tiltStep=settings.tilt_step, rotateStepBase=settings.tilt_rotation_step
-        )
-    points, descriptors = detector.detectAndCompute(grey, None)
-    if descriptors is None:
-        return Keypoints(np.zeros((0, 2)), np.zeros((0, _SIFT_LENGTH), np.float32))
-    places = np.array([point.pt for point in points])
-    return Keypoints(places, np.sqrt(descriptors / (descriptors.sum(1, keepdims=True) + _EPSILON)))
+    views = _tilted_views(detector, settings) if tilted else [detector]
+    places, descriptors = [np.zeros((0, 2))], [np.zeros((0, _SIFT_LENGTH), np.float32)]
+    for view in views:
+        points, described = view.detectAndCompute(grey, None)
+        if points:
+            places.append(np.array([point.pt for point in points]))
+            descriptors.append(np.sqrt(described / (described.sum(1, keepdims=True) + _EPSILON)))
+    return Keypoints(np.concatenate(places), np.concatenate(descriptors))
+
+
+def _tilted_views(detector: cv2.Feature2D, settings: AlignmentSettings) -> Iterator[cv2.Feature2D]:
+    """ASIFT's views one by one. Given them all, OpenCV holds as many pyramids in memory as the machine has cores."""
+    views, tilt = [(1.0, 0.0)], np.float32(1)
+    for _ in range(settings.tilts):
+        tilt *= np.float32(settings.tilt_step)
+        step = np.float32(settings.tilt_rotation_step) / tilt
+        views += [(float(tilt), float(step * index)) for index in range(math.ceil(_HALF_TURN / step))]
+    for view_tilt, roll in views:
+        view = cv2.AffineFeature_create(detector)
+        view.setViewParams([view_tilt], [roll])
+        yield view
+
+
+def clear_of_nodata(keypoints: Keypoints, valid: Bool[np.ndarray, "h w"] | None, distance: int) -> Keypoints:
+    """The keypoints that have only data within `distance` of them."""
+    if valid is None:
+        return keypoints
+    clear = cv2.erode(valid.view(np.uint8), np.ones((2 * distance + 1,) * 2, np.uint8)) > 0
+    keep = values_at(clear, keypoints.places)
+    return Keypoints(keypoints.places[keep], keypoints.descriptors[keep])
+
+
+def values_at(image: np.ndarray, points: Float[np.ndarray, "n 2"]) -> np.ndarray:
+    """The values of the pixels that are nearest to points (x, y)."""
+    x, y = np.rint(points).astype(int).clip(0, np.array(image.shape[1::-1]) - 1).T
+    return image[y, x]
 
 
 def cells(

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from scdjax.alignment.fitting import Fit
+from scdjax.alignment.matching import values_at
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.homography import shared_points
 from scdjax.geometry.warp import Warp
-from scdjax.geometry.window import Shape
 
 
 class Proposal(NamedTuple):
@@ -26,15 +26,21 @@ Stage = Callable[[WorkingPair], Proposal | None]
 """One way to find a warp. It gives None if it finds none."""
 
 
-def hull_area(points: np.ndarray) -> float:
-    """The area of the convex hull of points (x, y)."""
-    return cv2.contourArea(cv2.convexHull(points.astype(np.float32))) if len(points) else 0.0
+def span(points: np.ndarray, warp: Warp, settings: AlignmentSettings) -> float:
+    """The share of a homography's common view that is covered by the convex hull of points of the first frame."""
+    common = shared_points(warp.homography, warp.shape, warp.source_shape, settings.lattice_side)
+    if warp.has_data is not None or warp.source_has_data is not None:
+        common = common[values_at(warp.valid, common)]
+    return _hull_area(points) / max(_hull_area(common), 1)
 
 
-def is_conclusive(fit: Fit, shapes: tuple[Shape, Shape], settings: AlignmentSettings) -> bool:
-    """Whether the inliers are many, are most of the matches, and span the common view."""
-    common_view = hull_area(shared_points(fit.homography, *shapes, settings.lattice_side))
+def is_conclusive(fit: Fit, warp: Warp, settings: AlignmentSettings) -> bool:
+    """Whether a fit's inliers are many, are most of the matches, and span the common view of its warp."""
     return (
         len(fit.inliers) >= max(settings.conclusive_inliers, settings.conclusive_inlier_share * len(fit.matches))
-        and hull_area(fit.inliers[:, 0]) > settings.conclusive_span * common_view
+        and span(fit.inliers[:, 0], warp, settings) > settings.conclusive_span
     )
+
+
+def _hull_area(points: np.ndarray) -> float:
+    return cv2.contourArea(cv2.convexHull(points.astype(np.float32))) if len(points) else 0.0

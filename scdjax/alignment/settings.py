@@ -24,6 +24,8 @@ class AlignmentSettings:
     """A small photo is enlarged at most this much. Chosen: beyond it, SIFT finds only blur."""
     min_working_length: int = 16
     """No side is shorter than this, the width of one SIFT descriptor. Chosen."""
+    max_working_length: int = 16384
+    """Nor longer than this. Chosen: OpenCV warps nothing of twice that."""
 
     # SIFT
     clahe_clip_limit: float = 2.0
@@ -44,6 +46,8 @@ class AlignmentSettings:
     """Lowe's ratio test: a match's distance over the second nearest's. Tuned; the paper has 0.8."""
     match_spacing: float = 2.0
     """Matches in one square of this side count once, as one corner found at several scales or angles. Chosen."""
+    nodata_distance: int = 4
+    """Keypoints this near to nodata are dropped. Chosen: the radius of the smallest ones."""
     sift_tolerance: float = 3.0
     """The reprojection error of an inlier among SIFT matches. OpenCV's default."""
 
@@ -56,6 +60,8 @@ class AlignmentSettings:
     """At tilt t, a view is simulated every this many degrees over t. Morel and Yu (2009), and OpenCV."""
     tilted_keypoints: int = 600
     """How many keypoints are kept of each view. Tuned."""
+    max_tilted_aspect: float = 8.0
+    """A longer strip is not tilted: its rotated views take memory as the square of its length. Chosen."""
 
     # Fitting a homography
     ransac_iterations: int = 5000
@@ -92,6 +98,8 @@ class AlignmentSettings:
     """The ratio test of deep matches. Chosen: neighbouring cells look alike, so only ties are dropped."""
     rim_cells: int = 1
     """Cells this near the edge of the data are left out: padding makes them alike in any two photos. Chosen."""
+    max_deep_aspect: float = 128.0
+    """A longer strip gets no deep features. Chosen: its feature map would be all rim."""
     recognition_radius: float = 24.0
     """A cell is recognised if its best match lies this near its own place. Tuned."""
     min_recognised_in_place: float = 0.035
@@ -126,6 +134,74 @@ class AlignmentSettings:
     """When SIFT matches again after a rough warp, matches that are further apart are dropped. Tuned."""
     min_shift: float = 1.5
     """A smaller mean shift, 0.3% of the photo's side, is no misalignment. Tuned."""
+    min_rough_span: float = 0.5
+    """A roughly aligned pair follows an inconclusive warp only if the cells that are recognised after it span this
+    share of the common view. Set between TSUNAMI's 00000022, at 0.36, and pairs whose camera turned."""
+    min_confirmed_area: float = 0.1
+    """Or if the pixels confirm the warp on this share of the photo. Set likewise; that pair has 0.04."""
+
+    # The pixels' evidence for a move. Lengths here are pixels at `evidence_scale`.
+    evidence_scale: float = 0.5
+    """The share of the working size at which pixels are compared. Chosen: it forgives an error of two pixels."""
+    evidence_window: int = 15
+    """The side of the windows that are correlated. Chosen."""
+    detail_sigmas: tuple[float, float] = (1.0, 4.0)
+    """The difference of Gaussians that keeps texture, and drops noise and shading. Chosen."""
+    plain_contrast: float = 0.4
+    """Detail of less than this many grey levels counts as plain. Chosen: above the steps of 8 bits."""
+    min_correlation: float = 0.7
+    """A window with this correlation matches. Chosen: about three standard deviations of chance."""
+    correlation_margin: float = 0.2
+    """It takes a side only if it correlates this much better on that side. Chosen."""
+
+    # One thing that moves before a fixed camera. "Tried" means on things pasted into plain and real scenes, on
+    # cameras moved over scenes that are mostly plain, and on the open half of the field suite.
+    max_shake: float = 16.0
+    """Ground that shifts by less than this has stayed in place. Chosen: about one cell of a detector."""
+    max_thing_area: float = 0.65
+    """What spans more of a photo than this is the scene, unless ground is seen to stay beside it. Tried."""
+    min_thing_shift: float = 8.0
+    """On a plain ground, a smaller move is put down to the camera. Chosen: following it loses little of the view."""
+    min_evidence_elsewhere: float = 0.15
+    """Evidence beside the thing counts from this share of the evidence for the move. Tried."""
+    crossing_extent: tuple[float, float] = (0.95, 0.65)
+    """What is this wide, or this high, as shares of the common view and of the photo, crosses the view. Tried."""
+    min_evidence_against_crossing: float = 0.4
+    """Against that, evidence for staying counts only from this share, more than captions give. Tried."""
+    min_cells_in_place: int = 15
+    """Deep features speak for staying with more cells than this recognised in place beside the thing. Tried."""
+    texture_percentile: float = 95.0
+    """The percentile of local contrast that stands for a photo's strong texture. Chosen."""
+    texture_share: float = 0.15
+    """Ground with less than this share of that contrast is plain. Tried."""
+    scene_sides: int = 2
+    """Texture that reaches this many sides of both photos is a scene. Chosen: a thing may stand on one."""
+    shading_gain: float = 1.5
+    """Plain ground follows a move if its shading differs this many times as much in place as after the move. Tried."""
+    shading_margin: float = 0.25
+    """And this many grey levels more. Tried."""
+    exposure_penalty: float = 0.75
+    """Grey levels added to a difference in shading that needs a change of exposure to explain it. Tried."""
+
+    # A crop of the other photo
+    min_crop_ratio: float = 2.0
+    """A photo is sought within one of at least this many times its area. Chosen: SIFT finds larger crops."""
+    crop_search_side: int = 1600
+    """The larger photo is searched at no more than the area of a square of this side. Chosen, for speed."""
+    min_crop_length: int = 24
+    """A crop with a shorter side, at that size, could match anywhere. Chosen."""
+    min_crop_correlation: float = 0.5
+    """The correlation of the crop's detail with the place where it is found. Chosen: half of it may have changed."""
+    crop_ratio: float = 0.8
+    """The ratio test of that place against the second best. Lowe's (2004) value for SIFT."""
+    crop_rim: int = 4
+    """The crop's outermost pixels are left out, since their detail depends on what was cut off. Chosen."""
+    crop_peak_radius: int = 6
+    """Places this near the best, at that size, are the same place. Chosen: the width of the detail's peak."""
+
+    # Two georeferenced photos on one grid
+    max_grid_shift: float = 32.0
+    """The most that they are shifted, in pixels of that grid; nor more than `max_shake`. Chosen."""
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):  # JSON gives tuples back as lists

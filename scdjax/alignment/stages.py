@@ -1,24 +1,26 @@
-"""The stages that propose a homography, from the cheapest to the slowest."""
+"""The stages that propose a homography."""
 
 from operator import attrgetter
 
 import numpy as np
 
-from scdjax.alignment import matching
-from scdjax.alignment.fitting import fit_homography, fit_turn
+from scdjax.alignment.crops import crop_stage
+from scdjax.alignment.fitting import Fit, fit_homography, fit_turn
 from scdjax.alignment.matching import reprojection_errors
 from scdjax.alignment.proposal import Proposal, Stage, is_conclusive
 from scdjax.alignment.working_pair import Recognition, WorkingPair
 from scdjax.geometry.camera import intrinsics, rotation
 from scdjax.geometry.homography import Homography, transform, warp_image
+from scdjax.geometry.warp import Warp
+from scdjax.images.frame import Frame
 
 _share = attrgetter("share")
 
 
 def sift_stage(pair: WorkingPair) -> Proposal | None:
     """The homography of the SIFT matches, if they are conclusive."""
-    if pair.fit and is_conclusive(pair.fit, pair.shapes, pair.settings):
-        return Proposal(pair.warp(pair.fit.homography), conclusive=True)
+    if pair.fit and is_conclusive(pair.fit, warp := pair.warp(pair.fit.homography), pair.settings):
+        return Proposal(warp, conclusive=True)
     return None
 
 
@@ -45,14 +47,33 @@ def wide_baseline_stage(pair: WorkingPair) -> Proposal | None:
     if pair.already_aligned():
         return None
     settings, fit = pair.settings, pair.fit
-    if not fit or len(fit.inliers) < settings.min_inliers:
-        first, second = (matching.sift(frame.pixels, settings, tilted=True) for frame in (pair.before, pair.after))
+    can_tilt = all(max(shape) <= settings.max_tilted_aspect * min(shape) for shape in pair.shapes)
+    if can_tilt and (not fit or len(fit.inliers) < settings.min_inliers):
+        first, second = (pair.sift(frame, tilted=True) for frame in (pair.before, pair.after))
         fit = fit_homography(pair.match(first, second), settings.sift_tolerance, pair.shapes, settings)
     return _polished(pair, fit.homography) if fit and len(fit.inliers) >= settings.min_inliers else None
 
 
-STAGES: tuple[Stage, ...] = (sift_stage, deep_stage, wide_baseline_stage)
+def residual_shift_stage(pair: WorkingPair) -> Proposal | None:
+    """For photos on one grid: the small shift that their georeferences left, if the SIFT matches are conclusive."""
+    settings = pair.settings
+    limit = min(settings.max_shake, settings.max_grid_shift * pair.before.shape[1] / pair.photos[0].shape[1])
+    matches = pair.matches[reprojection_errors(pair.unmoved, pair.matches) < settings.max_shake]
+    if not len(matches):
+        return None
+    shift = np.eye(3)
+    shift[:2, 2] = np.median(matches[:, 1] - matches[:, 0], 0)
+    fit = Fit(shift, matches[reprojection_errors(shift, matches) < settings.sift_tolerance], matches)
+    if np.linalg.norm(shift[:2, 2]) <= limit and is_conclusive(fit, warp := pair.warp(shift), settings):
+        return Proposal(warp, conclusive=True)
+    return None
+
+
+STAGES: tuple[Stage, ...] = (sift_stage, deep_stage, wide_baseline_stage, crop_stage)
 """The stages of an `Aligner`, unless it is given others."""
+
+GRID_STAGES: tuple[Stage, ...] = (residual_shift_stage,)
+"""Its stages for two georeferenced photos on one grid."""
 
 
 def _refitted(pair: WorkingPair, old: Recognition) -> Recognition:
@@ -70,9 +91,10 @@ def _refitted(pair: WorkingPair, old: Recognition) -> Recognition:
 def _polished(pair: WorkingPair, rough: Homography) -> Proposal:
     """Matches again once the viewpoint is undone, when SIFT finds far more. If that fails, `rough` is proposed."""
     settings, shape = pair.settings, pair.before.shape
-    matches = pair.match(pair.keypoints, matching.sift(warp_image(pair.after.pixels, rough, shape), settings))
+    valid = None if pair.after.valid is None else Warp(rough, *pair.shapes, source_has_data=pair.after.valid).valid
+    matches = pair.match(pair.keypoints, pair.sift(Frame(warp_image(pair.after.pixels, rough, shape), valid)))
     matches = matches[reprojection_errors(np.eye(3), matches) < settings.polish_radius]
     fit = fit_homography(matches, settings.sift_tolerance, (shape, shape), settings)
-    if fit and is_conclusive(fit, (shape, shape), settings):
+    if fit and is_conclusive(fit, Warp(fit.homography, shape, shape).with_data(pair.before.valid, valid), settings):
         return Proposal(pair.warp(rough @ fit.homography), conclusive=True)
     return Proposal(pair.warp(rough), conclusive=False)

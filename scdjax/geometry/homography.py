@@ -8,6 +8,8 @@ from scdjax.geometry.camera import in_frame
 
 Homography = Float[np.ndarray, "3 3"]
 
+_POINTS_OF_AN_AREA = 4
+
 
 def transform(homography: Homography, points: Float[np.ndarray, "... 2"]) -> Float[np.ndarray, "... 2"]:
     """A point that maps behind the camera lands far outside any frame."""
@@ -56,9 +58,16 @@ def jacobian(homography: Homography, point: Float[np.ndarray, "2"]) -> Float[np.
 def shared_points(
     homography: Homography, shape: tuple[int, ...], other: tuple[int, ...], side: int = 24
 ) -> Float[np.ndarray, "n 2"]:
-    """Those of a lattice of `side` x `side` points over the frame that land in the other one."""
+    """Those of a lattice of `side` x `side` points over the frame that land in the other one.
+
+    If the other frame is so small here that it slips through that lattice, the lattice is laid over it instead.
+    """
     lattice = _lattice(shape, side)
-    return lattice[in_frame(transform(homography, lattice), other)]
+    shared = lattice[in_frame(transform(homography, lattice), other)]
+    if len(shared) >= _POINTS_OF_AN_AREA:
+        return shared
+    lattice = transform(np.linalg.pinv(homography), _lattice(other, side))
+    return lattice if in_frame(lattice, shape).all() else shared
 
 
 def _lattice(shape: tuple[int, ...], side: int) -> Float[np.ndarray, "n 2"]:

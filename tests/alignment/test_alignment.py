@@ -90,3 +90,13 @@ def test_oxford_is_aligned_and_next_to_nothing_is_flagged(untrained, name):
         print(f"{name} 1-{index}: {epe:.2f} px, {flagged:.2%} flagged")
         assert epe <= 2
         assert flagged <= 0.01 or not (name == "leuven" or (name == "wall" and index <= 4))
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="needs the shared photos")
+@pytest.mark.parametrize(
+    "files", ["../cases/moved/*e*/p.png", "../cases/moved_street/*.png", "tsunami/t[01]/00000022.*"]
+)
+def test_real_pairs_of_a_fixed_camera_are_left_in_place(untrained, files):
+    first, second = SHARED.glob(files)
+    assert untrained.detect(first, second).alignment.status == "in_place"
+    assert untrained.detect(second, first).alignment.status == "in_place"

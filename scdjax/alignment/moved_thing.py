@@ -1,0 +1,122 @@
+"""Telling one thing that moved before a fixed camera from a camera that moved."""
+
+import cv2
+import numpy as np
+
+from scdjax.alignment.evidence import Evidence, Region, View, contrast
+from scdjax.alignment.matching import values_at
+from scdjax.alignment.settings import AlignmentSettings
+from scdjax.alignment.working_pair import WorkingPair
+from scdjax.geometry.homography import Homography, rescaling, resized, transform
+
+
+def follows_one_thing(pair: WorkingPair, homography: Homography, evidence: Evidence) -> bool:
+    """Whether a homography follows one thing, while the rest of the scene stays in place or shows no sign of moving."""
+    settings, moving = pair.settings, evidence.for_move
+    if not moving.any():
+        return False
+    crosses = _crosses_the_view(evidence, settings)
+    if _ground_stays(evidence, crosses, settings):
+        return True
+
+    to_after = resized(homography, pair.shapes, (moving.shape, moving.shape))
+    here = _hull(moving)
+    area = max(_share(here, evidence.before.valid), _share(_carried(here, to_after), evidence.in_place.valid))
+    window = np.ones((settings.evidence_window,) * 2, np.uint8)
+    thing = _hull(_largest_patch(cv2.dilate(moving.view(np.uint8), window) > 0))
+    if area > settings.max_thing_area or _share(~thing, moving) > settings.min_evidence_elsewhere:
+        return False
+
+    rest = ~(thing | _carried(thing, to_after))
+    if not crosses and _recognised_in_place(pair, homography, rest):
+        return True
+    return not (
+        pair.mean_shift(homography) < settings.min_thing_shift
+        or _texture_runs_out_of_frame(evidence, settings)
+        or _shading_follows(evidence, rest, settings)
+    )
+
+
+def _crosses_the_view(evidence: Evidence, settings: AlignmentSettings) -> bool:
+    """Whether what moves reaches from one side of the common view to the other, as a scene does."""
+    moving, common = (cv2.boundingRect(each.view(np.uint8))[2:] for each in (evidence.for_move, evidence.moved.valid))
+    of_common, of_photo = settings.crossing_extent
+    needed = np.maximum(np.multiply(of_common, common), np.multiply(of_photo, evidence.for_move.shape[::-1]))
+    return bool((np.add(moving, settings.evidence_window) > needed).any())
+
+
+def _ground_stays(evidence: Evidence, crosses: bool, settings: AlignmentSettings) -> bool:
+    """Whether much texture stays in place, and is no mere caption or bonnet in front of a scene that moves."""
+    moving, staying = evidence.for_move, evidence.for_staying
+    share = staying.sum() / moving.sum()
+    if not crosses:
+        return share > settings.min_evidence_elsewhere
+    return share > settings.min_evidence_against_crossing and _hull(staying).sum() > _hull(moving).sum()
+
+
+def _recognised_in_place(pair: WorkingPair, homography: Homography, region: Region) -> bool:
+    """Whether deep features recognise far more of a region in place. Unlike pixels, they outlast a change of light."""
+    to_evidence = rescaling(pair.before.shape, region.shape)
+    in_place, moved = (
+        np.count_nonzero(values_at(region, transform(to_evidence, pair.recognise(each).places)))
+        for each in (pair.unmoved, homography)
+    )
+    return bool(in_place > max(pair.settings.min_cells_in_place, pair.settings.min_recognition_gain * moved))
+
+
+def _texture_runs_out_of_frame(evidence: Evidence, settings: AlignmentSettings) -> bool:
+    """Whether texture reaches the same sides of both photos, as a scene's does. A thing has ground around it."""
+    sides = []
+    for view in (evidence.before, evidence.in_place):
+        local = contrast(view, settings)
+        textured = local > settings.texture_share * np.percentile(local[view.valid], settings.texture_percentile)
+        sides.append(_sides_reached(_largest_patch(textured & view.valid), view.valid))
+    return bool(np.count_nonzero(sides[0] & sides[1]) >= settings.scene_sides)
+
+
+def _sides_reached(region: Region, valid: Region) -> np.ndarray:
+    """For each side of a photo, whether a region reaches the edge of the data there."""
+    reached = []
+    for turns in range(4):
+        turned, data = np.rot90(region, turns), np.rot90(valid, turns)
+        reached.append(turned[np.arange(len(data)), data.argmax(1)].any())
+    return np.array(reached)
+
+
+def _shading_follows(evidence: Evidence, rest: Region, settings: AlignmentSettings) -> bool:
+    """Whether the light and shade of a plain ground fit the move clearly better than they fit staying in place."""
+    where = rest & evidence.in_place.valid & evidence.moved.valid
+    if not where.any():
+        return False
+    stay, move = (_mismatch(evidence.before, view, where, settings) for view in (evidence.in_place, evidence.moved))
+    return stay > settings.shading_gain * move + settings.shading_margin
+
+
+def _mismatch(a: View, b: View, where: Region, settings: AlignmentSettings) -> float:
+    """The mean difference in grey levels between two views' shading, allowing for a change of exposure at a price."""
+    weight, window = where.astype(np.float32), (settings.evidence_window,) * 2
+    first, second = (cv2.blur(view.grey * weight, window)[where] / cv2.blur(weight, window)[where] for view in (a, b))
+    terms = np.stack([second, np.ones_like(second)], 1).astype(np.float64)
+    exposed = terms @ np.linalg.lstsq(terms, first)[0]
+    return float(min(np.abs(first - second).mean(), np.abs(first - exposed).mean() + settings.exposure_penalty))
+
+
+def _share(region: Region, whole: Region) -> float:
+    return float(region[whole].mean()) if whole.any() else 0.0
+
+
+def _hull(region: Region) -> Region:
+    filled = np.zeros(region.shape, np.uint8)
+    if region.any():
+        cv2.fillConvexPoly(filled, cv2.convexHull(cv2.findNonZero(region.view(np.uint8))), 1)
+    return filled > 0
+
+
+def _largest_patch(region: Region) -> Region:
+    _, patches = cv2.connectedComponents(region.view(np.uint8))
+    return region & (patches == np.bincount(patches[region], minlength=1).argmax())
+
+
+def _carried(region: Region, homography: Homography) -> Region:
+    """Where the homography takes a region, in a frame of the same shape."""
+    return cv2.warpPerspective(region.view(np.uint8), homography, region.shape[::-1], flags=cv2.INTER_NEAREST) > 0
