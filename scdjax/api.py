@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ def load(
     threshold: float | None = None,
     precision: str = "auto",
     batch_size: int | None = None,
+    bands: Sequence[int] | None = None,
 ) -> Detector:
     """Makes a detector.
 
@@ -33,6 +34,8 @@ def load(
         threshold: The probability above which a pixel is change. By default the model's.
         precision: `float32`, `bfloat16`, or `auto`, which is float32 on a CPU and bfloat16 on accelerators.
         batch_size: Tiles in one call of the network. By default one for a CPU, and four for each accelerator.
+        bands: The three bands of a raster to compare, or one, counted from 1. By default those that the model was
+            trained on, or else the file's red, green and blue.
 
     Raises:
         UserError: With a message that names the file or argument, and the mend.
@@ -44,7 +47,7 @@ def load(
     from scdjax.inference.loading import change_model
 
     options = {"scale": scale, "threshold": threshold, "precision": precision, "batch_size": batch_size}
-    return Detector(change_model(model), align=align, **options)  # type: ignore[arg-type]
+    return Detector(change_model(model), align=align, bands=bands, **options)  # type: ignore[arg-type]
 
 
 def train(config: ConfigDict | PathLike, workdir: PathLike, overrides: Mapping[str, object] | None = None) -> Model:
@@ -84,7 +87,8 @@ def evaluate(
     Args:
         model: A detector, or anything that `load` takes.
         data: A folder of pairs with masks, a prepared set, or the name of generated scenes.
-        split: `train`, `val`, `test` or `all`. By default `test`, or `all` where nothing was held out.
+        split: `train`, `val`, `test` or `all`. By default `test`, or `all` where nothing was held out. Pairs that
+            the model has trained on are left out, unless this is given as `train` or `all`.
         fold: Which fold is the test split. By default the one that the model's training held out.
         mask: The colour that marks change in the masks: `white`, `black` or `auto`.
         limit: Scores only this many pairs, spread over the split. 0 is all.

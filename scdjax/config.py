@@ -3,6 +3,7 @@
 import copy
 import difflib
 import json
+import math
 import os
 import runpy
 from collections.abc import Callable, Iterable, Mapping
@@ -20,7 +21,15 @@ AUTOMATIC = -1
 """As `eval_every`: about ten times in a run."""
 FOLD_RULE = 2
 """How new runs deal names into folds: see `data.folds`."""
-SINCE_VERSION_1 = ("eval_every", "evaluators", "patience", "alignment.encoder", "data.val_fold", "data.fold_rule")
+SINCE_VERSION_1 = (
+    "eval_every",
+    "evaluators",
+    "patience",
+    "alignment.encoder",
+    "data.val_fold",
+    "data.fold_rule",
+    "data.bands",
+)
 """Keys that configs have gained. At their defaults they play no part in the name of a sweep's run."""
 CONFIGS: Registry[Callable[[], ConfigDict]] = Registry("config")
 
@@ -36,7 +45,13 @@ _CHOICES = {
     "optimizer.name": ("adam", "adamw", "lars"),
     "optimizer.schedule": ("cosine", "linear", "constant"),
 }
-_RANGES = {
+_NOT_NEGATIVE = (
+    *(f"loss.{key}" for key in ("dice", "margin", "self_training", "alpha", "beta", "gamma", "redundancy")),
+    *(f"loss.{key}" for key in ("smoothness", "levels")),
+    *(f"optimizer.{key}" for key in ("weight_decay", "trust", "warp_rate", "fresh_warp_rate", "segmenter_rate")),
+    *("data.unlabelled", "data.disk_cache_gb"),
+)
+_RANGES: dict[str, tuple[float, float]] = {
     "batch_size": (1, 2**20),
     "epochs": (0, 2**31),
     "steps": (0, 2**31),
@@ -51,11 +66,14 @@ _RANGES = {
     "data.size": (32, 4096),
     "data.label_fraction": (1e-9, 1),
     "data.scenes": (5, 10**6),
-    "data.cache_gb": (0, 2**20),
+    "data.cache_gb": (0, math.inf),
     "data.crop": (32, 4096),
     "model.width": (0.01, 4096),
     "augment.dropout": (0, 0.95),
-    "optimizer.learning_rate": (0, float("inf")),
+    "optimizer.learning_rate": (0, math.inf),
+    "augment.true_flow": (0, 1),
+    "augment.strength": (0, 1),
+    **dict.fromkeys(_NOT_NEGATIVE, (0, math.inf)),
     "optimizer.warmup": (0, 0.9),
 }
 
@@ -99,6 +117,7 @@ def defaults(task: str) -> ConfigDict:
                 "label_fraction": 1.0,
                 "partly_labelled": False,
                 "mask": "auto",
+                "bands": "",
                 "scenes": 200,
                 "cache_gb": 4.0,
             },
@@ -130,7 +149,8 @@ def register_config(name: str) -> Callable[[Given], Given]:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     names = list(known)
-    nearest = [name for name in names if name.endswith(f".{word}")] or difflib.get_close_matches(word, names, 1, 0)
+    in_sections = sorted((name for name in names if name.endswith(f".{word}")), key=len)
+    nearest = in_sections or difflib.get_close_matches(word, names, 1, 0)
     return f"Did you mean {nearest[0]}?"
 
 
@@ -207,8 +227,25 @@ def check_value(name: str, value: Any, like: str | None = None) -> None:
     key = like or name
     if key in _CHOICES and value not in _CHOICES[key]:
         raise UserError(f"{name} is {value!r}. Choose one of: {', '.join(map(str, _CHOICES[key]))}.")
-    if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
-        raise UserError(f"{name} is {value}. It must lie between {_RANGES[key][0]} and {_RANGES[key][1]}.")
+    if key in ("data.path", "init", "model.encoder") and not value.strip():
+        raise UserError(f"{name} is empty. Give it a value, or leave it out.")
+    if key == "optimizer.learning_rate" and value == 0:
+        raise UserError(f"{name} is 0, so nothing would be learned. It must be above 0.")
+    low, high = _RANGES.get(key, (-math.inf, math.inf))
+    for number in value if isinstance(value, tuple) else [value]:
+        if isinstance(number, float) and not math.isfinite(number) and not (key.endswith("_gb") and number > 0):
+            raise UserError(f"{name} is {value}. It must be a finite number.")
+        if key in _RANGES and not low <= number <= high:
+            limits = f"be at least {low}" if high == math.inf else f"lie between {low} and {high}"
+            raise UserError(f"{name} is {value}. It must {limits}.")
+
+
+def parse_bands(text: str, name: str) -> tuple[int, ...] | None:
+    """Band numbers from text such as `4,3,2`, which is the value of `name`. Empty text is None."""
+    words = text.strip("()[]").replace(",", " ").split()
+    if len(words) not in (0, 1, 3) or not all(word.isdecimal() and int(word) for word in words):
+        raise UserError(f"{name} is {text!r}. Give three band numbers, such as 4,3,2, or one. They count from 1.")
+    return tuple(map(int, words)) or None
 
 
 def override(config: ConfigDict, overrides: Mapping[str, object]) -> ConfigDict:

@@ -5,14 +5,17 @@ import ctypes
 import logging
 import os
 import platform
+import re
 import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from scdjax.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_UNREADABLE_PROGRAM = r"Error reading persistent compilation cache entry for '(\w+)"
 _tuned: list[ctypes.CDLL] = []
 """glibc, once `keep_freed_memory` has tuned it."""
 
@@ -60,6 +63,20 @@ class _StandardError(logging.StreamHandler):
         super().emit(record)
 
 
+def _drop_unreadable_programs(folder: Path) -> None:
+    """JAX only warns of a cache entry that a kill cut short, and never replaces it. It does write a missing one."""
+    show = warnings.showwarning
+
+    def drop_or_show(message: Warning | str, *details: Any, **named: Any) -> None:
+        if not (match := re.match(_UNREADABLE_PROGRAM, str(message))):
+            return show(message, *details, **named)
+        for entry in folder.glob(f"{match[1]}-*"):  # the warning names the function, but not which of its entries
+            entry.unlink(missing_ok=True)
+
+    warnings.filterwarnings("always", _UNREADABLE_PROGRAM)
+    warnings.showwarning = drop_or_show
+
+
 def configure_process() -> None:
     """Sets this process up as the command line does. Call it first, in a script that has its process to itself.
 
@@ -77,6 +94,7 @@ def configure_process() -> None:
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        _drop_unreadable_programs(cache_dir() / "compiled")
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
     log = logging.getLogger("scdjax")
     if not any(isinstance(handler, _StandardError) for handler in log.handlers):

@@ -99,7 +99,9 @@ def test_a_public_name_is_in_the_reference_and_its_examples_run(name):
 
 def test_a_folder_imports_only_from_those_above_it():
     order = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-    assert set(order) == {path.parent.name for path in ROOT.glob("scdjax/*/__init__.py")}
+    assert set(order) == {
+        path.parent.name for path in ROOT.glob("scdjax/*/__init__.py") if not path.parent.is_symlink()
+    }
     for place, folder in enumerate(order):
         for path in (ROOT / "scdjax" / folder).rglob("*.py"):
             imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]

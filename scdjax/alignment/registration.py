@@ -25,7 +25,8 @@ def _source_shape(warp: Warp, shape: Shape, oversampling: float) -> Shape:
     if not warp.moves:
         return shape
     homography = warp.resized(shape, warp.source_shape).homography
-    centre = shared_points(homography, shape, warp.source_shape).mean(0)
+    shared = shared_points(homography, shape, warp.source_shape)
+    centre = shared.mean(0) if len(shared) else np.divide(shape[::-1], 2)
     step = np.sqrt(abs(np.linalg.det(transform(homography, centre + np.eye(2)) - transform(homography, centre))))
     height, width = (max(1, round(length / max(step / oversampling, 1))) for length in warp.source_shape)
     return height, width

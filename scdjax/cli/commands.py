@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _detector(args: Namespace) -> "Detector":
-    options = ("align", "scale", "threshold", "precision", "batch_size")
+    options = ("align", "scale", "threshold", "precision", "batch_size", "bands")
     return api.load(args.model, **{key: getattr(args, key) for key in options})
 
 
@@ -44,14 +44,21 @@ def _print_table(table: list[dict[str, object]]) -> None:
 
 
 def run_detect(args: Namespace) -> int:
-    from scdjax.reports.detection import detect_files, find_jobs
+    from scdjax.reports.detection import detect_files, plan
 
-    jobs = find_jobs(args.before, args.after, args.labels, args.output)
-    gallery = detect_files(_detector(args), jobs, args.output, args.mask)
-    rows, done = gallery.rows, gallery.scores
-    summary = f"{done[0].changed:.1%} of the common view changed" if len(rows) == 1 else f"{len(done)} pairs compared"
+    job = plan(args.before, args.after, args.labels, args.output)
+    scores = detect_files(_detector(args), job, args.mask).scores
+    if bands := next((score.bands for score in scores if score.bands), None):
+        print(f"Read {bands}{'' if len(job.pairs) == 1 else ' (the first raster; report.csv has each)'}.")
+    summary = f"{len(scores)} of {len(job.pairs)} pairs compared"
+    if len(job.pairs) == len(scores) == 1:
+        (score,) = scores
+        summary = f"{score.changed:.1%} of the common view changed ({score.move}; {score.common_view:.0%} compared)"
+    elif scores:
+        moved, view = sum(s.alignment == "aligned" for s in scores), sum(s.common_view for s in scores) / len(scores)
+        summary += f" ({moved} moved by alignment; {view:.0%} of the view compared, on average)"
     print(f"{summary}. See {args.output / 'report.html'}")
-    return int(len(done) < len(rows))
+    return int(len(scores) < len(job.pairs))
 
 
 def run_train(args: Namespace) -> None:
@@ -124,7 +131,7 @@ def run_evaluate(args: Namespace) -> None:
 
 def run_prepare(args: Namespace) -> None:
     count = importlib.import_module("scdjax.data_prep.builder").prepare(
-        args.path, args.output, mask_polarity=args.mask, fold=args.fold
+        args.path, args.output, mask_polarity=args.mask, fold=args.fold, bands=args.bands
     )
     print(f"Prepared {count} pairs in {args.output}")
 
@@ -138,6 +145,7 @@ def run_views(args: Namespace) -> None:
         yaw=args.yaw,
         field_of_view=args.fov,
         seed=args.seed,
+        bands=args.bands,
         mask_polarity=args.mask,
     )
     print(f"Wrote {count} pairs to {args.output}")

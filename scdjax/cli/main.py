@@ -4,11 +4,12 @@ import argparse
 import errno
 import importlib
 import logging
+import os
 import sys
 from pathlib import Path
 
 from scdjax import runtime
-from scdjax.config import PRECISIONS
+from scdjax.config import PRECISIONS, parse_bands
 from scdjax.errors import UserError
 from scdjax.plugins import load_plugin
 
@@ -29,12 +30,13 @@ def _parser() -> argparse.ArgumentParser:
 
     def detector_options(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("--no-align", dest="align", action="store_false", help="compare the photos as they lie")
-        sub.add_argument("--scale", type=float, help="resize by this factor for the network; 1 keeps a raster's detail")
+        sub.add_argument("--scale", type=float, help="resize by this factor for the network (the model chooses)")
         sub.add_argument("--threshold", type=float, help="the probability above which a pixel is change (the model's)")
         sub.add_argument("--precision", choices=PRECISIONS, default="auto", help="auto is bfloat16 on accelerators")
         sub.add_argument("--batch-size", type=int, help="tiles in one call of the network")
 
-    def mask_option(sub: argparse.ArgumentParser) -> None:
+    def reading_options(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("--bands", nargs="+", metavar="N", help="of a raster: three, such as 4,3,2, or one; from 1")
         sub.add_argument(
             "--mask", choices=("auto", "white", "black"), default="auto", help="the colour that marks change"
         )
@@ -45,8 +47,12 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("after", type=Path)
     sub.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     sub.add_argument("--model", help=model_help)
-    sub.add_argument("--labels", type=Path, help="a true mask, or a folder of them: the report shows the errors")
-    mask_option(sub)
+    sub.add_argument(
+        "--labels",
+        type=Path,
+        help="a true mask, a LabelMe or COCO file, or a folder of them: the report shows the errors",
+    )
+    reading_options(sub)
     detector_options(sub)
 
     sub = command("train", "Train, or resume the run in the folder. Set any key with --config.KEY=VALUE.")
@@ -78,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--viewpoint", action="store_true", help="also with the camera turned by up to 30 degrees")
     sub.add_argument("--json", action="store_true", help="print one JSON object")
     sub.add_argument("-o", "--output", type=Path, metavar="DIR", help="write a report page and a CSV there")
-    mask_option(sub)
+    reading_options(sub)
     detector_options(sub)
 
     sub = command("export", "Write a model for PyTorch or ONNX.")
@@ -101,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--fold", type=int, choices=range(5), default=0, help="for the pre-cut PCD, a folder for each fold"
     )
-    mask_option(sub)
+    reading_options(sub)
 
     sub = command("views", "Make a new set of pairs: perspective views of panoramas, or pairs with a turned camera.")
     sub.add_argument("path")
@@ -113,7 +119,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     sub.add_argument("--fov", type=float, default=90.0, help="the horizontal field of view, in degrees")
     sub.add_argument("--seed", type=int, default=0)
-    mask_option(sub)
+    reading_options(sub)
 
     sub = command("demo", "Pretrain, fine-tune and evaluate on generated scenes, with no download.")
     sub.add_argument("--workdir", default="runs/demo", metavar="DIR")
@@ -152,6 +158,8 @@ def main(argv: list[str] | None = None) -> int:
     try:
         runtime.configure_process()
         _load_plugins(args.plugin)
+        if "bands" in args:
+            args.bands = parse_bands(",".join(args.bands or ()), "--bands")
         with runtime.root_logger_kept():
             return getattr(importlib.import_module("scdjax.cli.commands"), f"run_{args.command}")(args) or 0
     except UserError as error:
@@ -164,7 +172,15 @@ def main(argv: list[str] | None = None) -> int:
     return 1
 
 
+def _is_not_a_failed_save(record: logging.LogRecord) -> bool:
+    """Orbax logs a failed save from each of its threads, with a traceback; the user gets it once, as a message."""
+    from_orbax = record.levelno >= logging.ERROR and f"{os.sep}orbax{os.sep}" in record.pathname
+    return not (from_orbax and (record.exc_info or "sav" in record.getMessage().lower()))
+
+
 def program() -> int:
     """`main`, for a process that is the command and nothing else."""
+    logging.getLogger("absl").addFilter(_is_not_a_failed_save)
+    # Each write that was under way then complains of the closed event loop.
     sys.unraisablehook = lambda lost: None if "loop is closed" in str(lost.exc_value) else sys.__unraisablehook__(lost)
     return main()

@@ -1,6 +1,5 @@
 """Reading a set once before it is used, so that its faults are named together and at the start."""
 
-import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -8,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from scdjax.data.fingerprints import fingerprint
 from scdjax.data.pairs import Pair
 from scdjax.errors import UserError, listing
 from scdjax.geometry.window import Shape
 from scdjax.images.digests import digest
 from scdjax.images.frame import Frame
 from scdjax.images.masks import IGNORE
-
-log = logging.getLogger(__name__)
 
 
 class Decoded(NamedTuple):
@@ -26,18 +24,41 @@ class Decoded(NamedTuple):
 
 class Summary(NamedTuple):
     shape: Shape
+    metres_per_pixel: float | None
     digests: tuple[str, str]
     mask_digest: str
+    fingerprint: np.ndarray
     changed: int
     labelled: int
 
 
-def read_pair(pair: Pair, masks: bool) -> Decoded:
-    decoded = Decoded(*pair.frames(), pair.mask() if masks and pair.mask else None)
-    if decoded.mask is not None and decoded.mask.shape != decoded.before.shape:
-        (mh, mw), (h, w) = decoded.mask.shape, decoded.before.shape
+def read_mask_of(pair: Pair, shape: Shape) -> np.ndarray | None:
+    """`shape` is that of the pair's first image."""
+    mask = pair.mask() if pair.mask else None
+    if mask is not None and mask.shape != shape:
+        (mh, mw), (h, w) = mask.shape, shape
         raise UserError(f"The mask of {pair.name} is {mw}x{mh}, but its first image is {w}x{h}. Make them one size.")
-    return decoded
+    return mask
+
+
+def read_pair(pair: Pair, masks: bool) -> Decoded:
+    before, after = pair.frames()
+    return Decoded(before, after, read_mask_of(pair, before.shape) if masks else None)
+
+
+def _summary(decoded: Decoded) -> Summary:
+    before, after, mask = decoded
+    labels = np.empty(0) if mask is None else mask
+    counted = labels if mask is None or before.valid is None else labels[before.valid]
+    return Summary(
+        before.shape,
+        metres_per_pixel=before.georeference.metres_per_pixel(before.shape) if before.georeference else None,
+        digests=(digest(before.pixels), digest(after.pixels)),
+        mask_digest=digest(labels),
+        fingerprint=fingerprint(before, after),
+        changed=int(np.count_nonzero(counted == 1)),
+        labelled=int(np.count_nonzero(counted != IGNORE)),
+    )
 
 
 def check_polarity(changed: int, labelled: int, mask_polarity: str) -> None:
@@ -65,11 +86,7 @@ def check_pairs(
             return error
         if keep:
             keep(index, decoded)
-        mask = np.empty(0) if decoded.mask is None else decoded.mask
-        counts = int(np.count_nonzero(mask == 1)), int(np.count_nonzero(mask != IGNORE))
-        return Summary(
-            decoded.before.shape, (digest(decoded.before.pixels), digest(decoded.after.pixels)), digest(mask), *counts
-        )
+        return _summary(decoded)
 
     with ThreadPoolExecutor() as pool:
         reading = pool.map(summarize, range(len(pairs)))
@@ -84,15 +101,3 @@ def check_pairs(
 def require_masks(pairs: Sequence[Pair], mend: str) -> None:
     if bare := [pair.name for pair in pairs if pair.mask is None]:
         raise UserError(f"{len(bare)} of {len(pairs)} pairs have no mask. {mend}{listing(bare)}")
-
-
-def warn_of_leaks(train: dict[str, Summary], test: dict[str, Summary]) -> None:
-    seen = {image: name for name, summary in train.items() for image in summary.digests}
-    leaks = {
-        f"{name} (held out) and {seen[image]} (train)"
-        for name, s in test.items()
-        for image in s.digests
-        if image in seen
-    }
-    if leaks:
-        log.warning("The same image is in both splits, so scores will be too high:%s", listing(sorted(leaks)))

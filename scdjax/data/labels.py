@@ -1,5 +1,6 @@
 """Choosing which training pairs keep their labels."""
 
+import collections
 import logging
 from collections.abc import Sequence
 
@@ -43,10 +44,15 @@ def choose(
     shares = [s.changed / max(s.labelled, 1) for pair, s in zip(pairs, summaries, strict=True) if pair.mask]
     if not any(shares):
         raise UserError("No training mask marks any change. If black marks change in them, set data.mask=black.")
-    kept = label_subset(shares, fraction, seed)
+    scenes = collections.defaultdict(list)  # the rotations of one pair are one label
+    for place, pair in enumerate(pairs[: len(shares)]):
+        scenes[pair.scene or place].append(place)
+    copies = list(scenes.values())
+    drawn = label_subset([shares[places[0]] for places in copies], fraction, seed)
+    kept = sorted(place for scene in drawn for place in copies[scene])
     rest = np.random.default_rng(seed).permutation(np.setdiff1d(np.arange(len(pairs)), kept))[:unlabelled].tolist()
     more = f", and on {len(rest)} pairs without labels" if rest else ""
     log.info(
-        "Training on %d labelled pairs, %.1f%% of it change%s.", len(kept), 100 * np.take(shares, kept).mean(), more
+        "Training on %d labelled pairs, %.1f%% of it change%s.", len(drawn), 100 * np.take(shares, kept).mean(), more
     )
     return kept, rest

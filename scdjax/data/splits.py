@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ml_collections import ConfigDict
 
+from scdjax.config import parse_bands
 from scdjax.data.pairs import Pair, has_folds, members, select
 from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
@@ -37,6 +38,7 @@ def open_splits(data: ConfigDict, *, singles: bool = False) -> Splits:
         size=data.size,
         count=data.scenes,
         fold_rule=data.fold_rule,
+        bands=parse_bands(data.bands, "data.bands"),
         singles=singles,
     )
     # The pre-cut PCD has given splits, in a folder for each fold.

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from ml_collections import ConfigDict
 
-from scdjax.data import checks, labels
+from scdjax.data import checks, labels, leaks
 from scdjax.data.checks import Decoded, Summary
 from scdjax.data.generated import is_generated
 from scdjax.data.pairs import Pair
 from scdjax.data.resized import Resized, Resizer
 from scdjax.data.splits import Splits
 from scdjax.images.digests import digest
+from scdjax.weights.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -63,20 +64,18 @@ def with_labels(splits: Splits, resizer: Resizer, data: ConfigDict, seed: int) -
     if not splits.test and data.split != "all":
         log.warning("The test split of %s is empty, so there is nothing to evaluate this run on.", data.path)
     held_out = [] if is_generated(data.path) else splits.test + splits.val
-    summaries = _checked(pairs, held_out, resizer, data, masks=True)
-    summaries, others = summaries[: len(pairs)], summaries[len(pairs) :]
-    checks.warn_of_leaks(
-        {pair.name: summary for pair, summary in zip(pairs, summaries, strict=True)},
-        {pair.name: summary for pair, summary in zip(held_out, others, strict=True)},
-    )
+    summaries = _checked(pairs, held_out, resizer, data, masks=True)[: len(pairs)]
     kept, rest = labels.choose(pairs, summaries, data.label_fraction, unlabelled, seed)
     chosen = [pairs[index] for index in kept] + [dataclasses.replace(pairs[index], mask=None) for index in rest]
     return TrainingSet(chosen, [summaries[index] for index in kept + rest], len(kept), resizer)
 
 
-def for_validation(pairs: Sequence[Pair], resizer: Resizer, data: ConfigDict, *, masks: bool) -> TrainingSet:
-    """With `masks`, the pairs that have one; if none has, or without `masks`, all."""
+def for_validation(
+    pairs: Sequence[Pair], resizer: Resizer, data: ConfigDict, model: Model, *, masks: bool
+) -> TrainingSet:
+    """With `masks`, the pairs that have one; if none has, or without `masks`, all. None that `model` has trained on."""
     labelled = [pair for pair in pairs if pair.mask and masks]
     pairs = labelled or [dataclasses.replace(pair, mask=None) for pair in pairs]
     summaries = checks.check_pairs(pairs, masks=masks, mask_polarity=data.mask)
-    return TrainingSet(pairs, summaries, len(labelled), resizer)
+    kept = leaks.unseen(model, pairs, summaries, "val")
+    return TrainingSet([pairs[i] for i in kept], [summaries[i] for i in kept], len(kept) if labelled else 0, resizer)

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 from scdjax.errors import UserError
 from scdjax.images.photos import SUFFIXES
+from scdjax.output_folder import RECORD
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         path = folder / entry.name
         if not entry.is_dir() or not os.access(path, os.R_OK):
             yield path
-        elif path.resolve() not in above:  # a link may lead back up
+        elif path.resolve() not in above and not (path / RECORD).exists():  # not a link back up, nor results
             yield from walk(path, above)
 
 

@@ -12,6 +12,7 @@ from scdjax.data import checks
 from scdjax.data.pairs import Pair
 from scdjax.errors import listing
 from scdjax.evaluation.scores import Counts, count, end_point_error, summarize
+from scdjax.geometry.window import Window
 from scdjax.images.frame import Frame
 from scdjax.inference.detector import Detector
 from scdjax.inference.result import Result
@@ -28,8 +29,13 @@ class PairScore:
     """As a share of the common view."""
     common_view: float
     alignment: str
+    """Its status."""
+    move: str
+    """The same in words."""
+    bands: str | None = None
     counts: Counts | None = None
     end_point_error: float | None = None
+    trained_on: bool = False
 
 
 class Compared(NamedTuple):
@@ -39,11 +45,31 @@ class Compared(NamedTuple):
 
 
 def score_pair(name: str, result: Result, truth: np.ndarray | None, flow: np.ndarray | None = None) -> PairScore:
-    """Pixels outside the common view are in no score: the true view where `flow` gives it, else the one found."""
-    scored = result.valid if flow is None else np.isfinite(flow[..., 0])
-    counts = None if truth is None else count(result.mask, truth, scored)
+    """A pixel that the detector did not compare counts as not marked, so looking away gains nothing.
+
+    Only nodata is in no score, and what the set's own `flow` puts out of view.
+    """
+    counts = None
+    if truth is not None:
+        warp = result.warp
+        scored = warp.valid | (~warp.in_view if warp.has_data is None else ~warp.in_view & warp.has_data)
+        counts = count(result.mask, truth, scored if flow is None else scored & np.isfinite(flow[..., 0]))
     error = end_point_error(result.flow, flow) if flow is not None and np.isfinite(flow).any() else None
-    return PairScore(name, result.changed, result.compared, result.alignment.status, counts, error)
+    status, move = result.alignment.status, result.alignment.summary()
+    return PairScore(name, result.changed, result.compared, status, move, result.bands, counts, error)
+
+
+def joined(parts: Sequence[tuple[PairScore, Window]]) -> PairScore:
+    """The score of a raster, from those of its windows."""
+    scores, areas = [score for score, _ in parts], np.array([window.height * window.width for _, window in parts])
+    compared = areas * [score.common_view for score in scores]
+    counts = [score.counts for score in scores if score.counts]
+    return dataclasses.replace(
+        scores[0],
+        changed=float(compared @ [score.changed for score in scores] / max(compared.sum(), 1)),
+        common_view=float(compared.sum() / areas.sum()),
+        counts=Counts(*map(sum, zip(*counts, strict=True))) if counts else None,
+    )
 
 
 def compare(detector: Detector, pairs: Sequence[Pair], *, masks: bool = True) -> Iterator[Compared]:

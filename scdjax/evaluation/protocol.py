@@ -9,50 +9,54 @@ import numpy as np
 from tqdm import tqdm
 
 from scdjax import config, runtime
-from scdjax.data import checks
+from scdjax.data import checks, leaks
+from scdjax.data.checks import Summary
 from scdjax.data.generated import is_generated
 from scdjax.data.pairs import Pair, has_folds
 from scdjax.data.sources import open_pairs
 from scdjax.data.splits import split_of
+from scdjax.errors import UserError
 from scdjax.evaluation import robustness
 from scdjax.evaluation.comparing import Compared, compare, totals, warn_of_unrelated
 from scdjax.files import PathLike
 from scdjax.inference.detector import Detector
+from scdjax.weights.model import Model
 
 log = logging.getLogger(__name__)
 
 
-def labelled_pairs(
-    detector: Detector, data: PathLike, split: str | None, fold: int | None, mask_polarity: str, limit: int
-) -> tuple[list[Pair], dict[str, object]]:
-    """The checked pairs to score, and the protocol in words."""
-    held_out = detector.model.held_out
-    if None not in (fold, held_out.fold) and fold != held_out.fold:
-        log.warning("This model held out fold %d. If it trained on this set, it has seen fold %d.", held_out.fold, fold)
+def _split(
+    detector: Detector, data: PathLike, split: str | None, fold: int | None, mask_polarity: str
+) -> tuple[list[Pair], str, int | None]:
+    """The labelled pairs of the split, its name, and the fold that defines it."""
+    model, held_out = detector.model, detector.model.held_out
     if fold is not None:
-        held_out = dataclasses.replace(
-            held_out, fold=fold, val_fold=None if fold == held_out.val_fold else held_out.val_fold
-        )
-    pairs = open_pairs(
-        data,
-        fold=held_out.fold or 0,
-        mask_polarity=mask_polarity,
-        size=detector.model.sizing.size,
-        fold_rule=held_out.fold_rule,
-    )
+        val_fold = None if fold == held_out.val_fold else held_out.val_fold
+        held_out = dataclasses.replace(held_out, fold=fold, val_fold=val_fold)
+    fold = held_out.fold or 0
+    reading: dict[str, Any] = {"mask_polarity": mask_polarity, "fold_rule": held_out.fold_rule, "bands": detector.bands}
+    pairs = open_pairs(data, fold=fold, size=model.sizing.size, **reading)
     folds = has_folds(pairs)
-    split = (split != "auto" and split) or ("all" if folds and held_out.fold is None else "test")
+    split = split or ("all" if folds and held_out.fold is None else "test")
+    if model.trained_on is None and (held_out.fold != model.held_out.fold or (folds and split == "all")):
+        log.warning("A model file of version 1 does not know its training pairs. If they are among these, they count.")
     pairs = split_of(pairs, split, held_out, data)
     if 0 < len(labelled := [pair for pair in pairs if pair.mask]) < len(pairs):
         log.warning("Only %d of the %d pairs have a mask, and are scored.", len(labelled), len(pairs))
         pairs = labelled
-    if 0 < limit < len(pairs):
-        pairs = [pairs[place * len(pairs) // limit] for place in range(limit)]
     checks.require_masks(pairs, "Scores need them; `scdjax detect` does not.")
-    if not is_generated(data):
-        checks.check_pairs(pairs, masks=True, mask_polarity=mask_polarity)
-    fold = (held_out.fold or 0) if folds and split != "all" else None
-    return pairs, {"split": split, "fold": fold, "threshold": detector.threshold}
+    return pairs, split, fold if folds and split != "all" else None
+
+
+def _without_trained(
+    model: Model, pairs: list[Pair], summaries: list[Summary], split: str, data: PathLike
+) -> list[Pair]:
+    if kept := leaks.unseen(model, pairs, summaries, split):
+        return [pairs[place] for place in kept]
+    raise UserError(
+        f"The model has trained on all {len(pairs)} pairs of the {split} split of {data}, so a score would say nothing "
+        "of new photos. Score other pairs or, to see how well it fits these, ask for the split `all` or `train`."
+    )
 
 
 @runtime.root_logger_kept()
@@ -66,14 +70,27 @@ def evaluate(
     limit: int = 0,
     corruptions: bool = False,
     viewpoint: bool = False,
+    with_trained: bool | None = None,
     on_pair: Callable[[Compared], None] | None = None,
 ) -> dict[str, Any]:
-    """The scores, with the protocol that they were measured under. `scdjax.evaluate` explains the options."""
+    """The scores, with the protocol that they were measured under. `scdjax.evaluate` explains the options.
+
+    Pairs that the model has trained on are scored only `with_trained`: by default, if `split` names the training split.
+    """
     config.check_value("split", split or "test", like="evaluate.split")
     config.check_value("fold", fold or 0, like="data.fold")
     config.check_value("mask", mask_polarity, like="data.mask")
     config.check_value("limit", limit, like="evaluate.limit")
-    pairs, protocol = labelled_pairs(detector, data, split, fold, mask_polarity, limit)
+    with_trained = split in ("train", "all") if with_trained is None else with_trained
+    pairs, split, fold = _split(detector, data, None if split == "auto" else split, fold, mask_polarity)
+    if 0 < limit < len(pairs):
+        pairs = [pairs[place * len(pairs) // limit] for place in range(limit)]
+    summaries = checks.check_pairs(pairs, masks=True, mask_polarity=mask_polarity)
+    trained = sum(leaks.trained_on(detector.model, summaries))
+    if trained and not with_trained:
+        pairs = _without_trained(detector.model, pairs, summaries, split, data)
+    protocol = {"split": split, "fold": fold, "threshold": detector.threshold}
+    protocol |= {"trained_pairs" if with_trained else "left_out_trained": trained}
     scores, masks = [], []
     for compared in tqdm(compare(detector, pairs), "Evaluating", len(pairs), leave=False, disable=None):
         scores.append(compared.score)
@@ -85,6 +102,8 @@ def evaluate(
     if not any(score.changed for score in scores):
         log.warning("The detector marked no pixel. Where change is rare, train for longer or with loss.dice=1.")
     found: dict[str, Any] = {**totals(scores), **protocol}
+    if bands := next((score.bands for score in scores if score.bands), None):
+        log.info("Bands of the first raster: %s.", bands)
     if corruptions:
         found |= robustness.under_corruptions(detector, pairs, found["f1"])
     if viewpoint and is_generated(data):

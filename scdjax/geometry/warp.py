@@ -1,6 +1,7 @@
 """The `Warp`: where the second photo of a pair shows each pixel of the first."""
 
 import dataclasses
+import math
 from functools import cached_property
 from typing import Self
 
@@ -11,10 +12,11 @@ from jaxtyping import Bool, Float
 from scdjax.geometry import homography as homographies
 from scdjax.geometry.camera import in_frame, pixel_grid
 from scdjax.geometry.homography import Homography
-from scdjax.geometry.window import Shape
+from scdjax.geometry.window import Shape, Window
 
 _ROWS_AT_ONCE = 16  # of flow, so that the temporaries stay in the CPU's cache
 _FULL = 255
+_KERNEL_REACH = 2  # pixels beside a point that bilinear sampling may touch
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -73,6 +75,37 @@ class Warp:
         homography = homographies.resized(self.homography, (self.shape, self.source_shape), (shape, source_shape))
         residual = None if self.residual is None else self.residual * _factors(self.shape, shape)
         return type(self)(homography, shape, source_shape, residual, self.certainty)
+
+    def source_window(self, window: Window) -> Window:
+        """The part of the source that a window of the first frame needs: at least one pixel."""
+        if self.is_identity:
+            return window
+        reach = _KERNEL_REACH + (0 if self.residual is None else math.ceil(np.abs(self.residual).max()))
+        top, left, height, width = window.grown(reach)
+        corners = np.array([(x, y) for x in (left, left + width) for y in (top, top + height)], float)
+        places = homographies.transform(self.homography, corners)[:, ::-1].clip(0, np.subtract(self.source_shape, 1))
+        first, last = np.floor(places.min(0)).astype(int), np.ceil(places.max(0)).astype(int)
+        return Window(*first.tolist(), *(last - first + 1).tolist())
+
+    def cropped(self, window: Window, source_window: Window) -> Self:
+        """The same mapping between parts of the two frames."""
+        into, out_of = np.eye(3), np.eye(3)
+        into[:2, 2], out_of[:2, 2] = (window.left, window.top), (-source_window.left, -source_window.top)
+
+        def part(field: np.ndarray | None) -> np.ndarray | None:
+            if field is None:
+                return None
+            return homographies.warp_image(field, homographies.rescaling(self.shape, field.shape) @ into, window.shape)
+
+        return type(self)(
+            out_of @ self.homography @ into,
+            window.shape,
+            source_window.shape,
+            part(self.residual),
+            part(self.certainty),
+            None if self.has_data is None else self.has_data[window.slices],
+            None if self.source_has_data is None else self.source_has_data[source_window.slices],
+        )
 
     def refined(self, flow: Float[np.ndarray, "y x 2"]) -> Self:
         """This warp corrected by a flow from the first frame to the warped source, in the flow's own pixels."""

@@ -22,6 +22,15 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
+    def grown(self, margin: int) -> "Window":
+        return Window(self.top - margin, self.left - margin, self.height + 2 * margin, self.width + 2 * margin)
+
+    def within(self, shape: Shape) -> "Window":
+        """The part that lies in a frame of this shape. It has no height or no width if there is none."""
+        top, left = max(self.top, 0), max(self.left, 0)
+        bottom, right = min(self.top + self.height, shape[0]), min(self.left + self.width, shape[1])
+        return Window(top, left, max(bottom - top, 0), max(right - left, 0))
+
     def cut(self, array: np.ndarray, fill: int = 0) -> np.ndarray:
         """This part of an array, filled where it reaches past the bottom or the right edge."""
         part = array[self.slices]

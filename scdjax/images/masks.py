@@ -1,6 +1,5 @@
 """Mask and annotation files to labels in the frame of a photo: 0 is no change, 1 is change, IGNORE is not scored."""
 
-import io
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from scdjax.images.reading import read_frames
 from scdjax.images.regridding import exact_window, reproject
 from scdjax.images.resizing import resize_image, shrink_to
 
-__all__ = ["IGNORE", "read_flow", "read_mask"]
+__all__ = ["IGNORE", "read_mask"]
 
 _FIRST_SIDEWAYS = 5  # the EXIF orientations from this one on swap height and width
 _COMPARED_SIDE = 128  # pixels at which two photos are compared: coarse enough to forgive a slight shift
@@ -124,8 +123,3 @@ def read_mask(
         "upright photo or on its stored pixels. If upright, save the photo upright (mogrify -auto-orient PHOTO). If "
         "not, give the mask the same tag (exiftool -tagsFromFile PHOTO -EXIF:Orientation MASK)."
     )
-
-
-def read_flow(source: Path | bytes) -> np.ndarray:
-    """The offsets (height, width, 2) in a `.npy` file."""
-    return np.load(io.BytesIO(source) if isinstance(source, bytes) else source).astype(np.float32)

@@ -11,7 +11,7 @@ from scdjax.geometry.window import Shape, Window
 from scdjax.images.frame import Frame
 from scdjax.images.georeference import Georeference
 from scdjax.images.margins import BLACK, FRINGE, picture_within_margin
-from scdjax.images.regridding import clipped, exact_window, footprint, grown, pixel_ratio, reproject
+from scdjax.images.regridding import clipped, exact_window, footprint, pixel_ratio, reproject
 from scdjax.images.samples import Samples, all_of
 from scdjax.images.stretch import Stretch
 from scdjax.images.surveying import Layer
@@ -118,7 +118,7 @@ class Raster:
         if (window := footprint(grid, shape, own)) is None:
             return None
         scale = pixel_ratio(grid, shape, own)
-        if (window := clipped(grown(window, _KERNEL_RADIUS * math.ceil(scale)), self._layer.shape)) is None:
+        if (window := clipped(window.grown(_KERNEL_RADIUS * math.ceil(scale)), self._layer.shape)) is None:
             return None
         height, width = (math.ceil(length / max(scale / _MAX_REPROJECTED, 1)) for length in window.shape)
         source, place = (
@@ -135,7 +135,7 @@ class Raster:
         picture = self._picture
         outer = window
         if picture is not None and shape == window.shape:  # the margin's fringe reaches in from beside the window
-            outer = clipped(grown(window, FRINGE), self._layer.shape) or window
+            outer = clipped(window.grown(FRINGE), self._layer.shape) or window
         samples = self._layer.samples(outer, shape if outer == window else None)
         pixels, valid = self._stretch.apply(samples.values), samples.valid
         if picture is not None:

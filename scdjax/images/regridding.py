@@ -38,14 +38,8 @@ def _corners(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
 
 def clipped(window: Window, shape: Shape) -> Window | None:
     """The part of a window that lies within an image, if any does."""
-    top, left = max(window.top, 0), max(window.left, 0)
-    bottom, right = min(window.top + window.height, shape[0]), min(window.left + window.width, shape[1])
-    return Window(top, left, bottom - top, right - left) if bottom > top and right > left else None
-
-
-def grown(window: Window, pixels: int) -> Window:
-    """The window with a rim on every side."""
-    return Window(window.top - pixels, window.left - pixels, window.height + 2 * pixels, window.width + 2 * pixels)
+    part = window.within(shape)
+    return part if all(part.shape) else None
 
 
 def project(

@@ -2,16 +2,25 @@
 
 import dataclasses
 import math
+import statistics
+from collections.abc import Sequence
 from typing import Self
 
 from scdjax.geometry.window import Shape
+
+MAX_SCALE = 8
+_SAME_SCALE = 1.15  # a network does not tell scales this near apart, and the usual shapes are compiled already
+
+
+def scaled(shape: Shape, factor: float) -> Shape:
+    return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
 
 
 @dataclasses.dataclass(frozen=True)
 class Sizing:
     mode: str
     """A config's `data.view`. `resize`: a square of `size`. `patches`: a short side of `size`. `crop`: as it is.
-    `area`: `size`^2 pixels. `auto`: `patches` for panoramas, and else `resize`."""
+    `area`: `size`^2 pixels. `auto`: `crop` for georeferenced rasters, `patches` for panoramas, else `resize`."""
     size: int
     multiple: int = 32
     """Of the sides in the mode `area`: the coarsest stride of a usual encoder."""
@@ -32,11 +41,22 @@ class Sizing:
     fade: float = 48
     """Pixels over which the photos fade into each other outside the common view: three cells of stride 16. A sharp
     join would hide the changes beside it, which would find their match just across it."""
+    metres_per_pixel: float | None = None
+    """The ground resolution at which the network saw its training rasters, if they were georeferenced."""
+    min_raster_scale: float = 1.0
+    """Without that, a georeferenced raster is resized by at least this factor, whatever its size: its objects do not
+    grow with it, as a photo's do. Training sets it to the factor by which it resized its images."""
+    block: int = 2304
+    """A raster that is read by windows is compared in blocks of about this side, at the network's scale."""
+    block_margin: int = 128
+    """What the network sees beyond a block's edges: eight cells of stride 16."""
 
-    def settled(self, shape: Shape) -> Self:
+    def settled(self, shape: Shape, *, georeferenced: bool = False) -> Self:
         """With the mode `auto` decided for a photo of this shape."""
         if self.mode != "auto":
             return self
+        if georeferenced and self.min_raster_scale and min(shape) > self.size:
+            return dataclasses.replace(self, mode="crop")
         return dataclasses.replace(
             self, mode="patches" if max(shape) >= self.panorama_aspect * min(shape) else "resize"
         )
@@ -55,6 +75,22 @@ class Sizing:
             return self._rounded(size / stretch), self._rounded(size * stretch)
         factor = size / min(height, width) if mode == "patches" else 1.0
         return round(height * factor), round(width * factor)
+
+    def raster_shape(self, shape: Shape, metres_per_pixel: float | None) -> Shape:
+        """To which a georeferenced raster of this ground resolution is resized."""
+        usual = self.shape(*shape)
+        usual_scale = math.sqrt(math.prod(usual) / math.prod(shape))
+        scale = max(usual_scale, self.min_raster_scale)
+        if metres_per_pixel and self.metres_per_pixel:
+            scale = min(metres_per_pixel / self.metres_per_pixel, MAX_SCALE)
+        return usual if abs(math.log(scale / usual_scale)) < math.log(_SAME_SCALE) else scaled(shape, scale)
+
+    def after_training_on(self, images: Sequence[tuple[Shape, float | None]]) -> Self:
+        """With the scale at which it shows images of these shapes and ground resolutions, in the median."""
+        scales = [math.sqrt(math.prod(self.shape(*shape)) / math.prod(shape)) for shape, _ in images]
+        ground = [metres / scale for (_, metres), scale in zip(images, scales, strict=True) if metres]
+        metres_per_pixel = statistics.median(ground) if ground else None
+        return dataclasses.replace(self, metres_per_pixel=metres_per_pixel, min_raster_scale=statistics.median(scales))
 
     def tile(self, shape: Shape) -> Shape:
         """How much of a resized photo the network sees at once."""

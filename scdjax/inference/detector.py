@@ -2,12 +2,14 @@
 
 import collections
 import logging
+import math
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from tqdm import tqdm
 
 from scdjax.alignment.aligner import Alignment, in_place
 from scdjax.alignment.loading import aligner_of
@@ -17,13 +19,14 @@ from scdjax.features.predictor import Predictor
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.frame import Frame
 from scdjax.images.photos import MAX_PIXELS
-from scdjax.images.reading import ImageLike, read_frames
+from scdjax.images.reading import ImageLike, Source, open_pair
+from scdjax.images.sizing import MAX_SCALE, scaled
 from scdjax.inference import tiling
+from scdjax.inference.blocks import Assembly, blocks
 from scdjax.inference.result import Result
 from scdjax.weights.model import Model
 
 log = logging.getLogger(__name__)
-MAX_SCALE = 8
 _TILES_AN_ACCELERATOR = 4
 _WAITING_PIXELS = 50_000_000  # of photos held back to fill a batch
 
@@ -55,6 +58,7 @@ class Detector:
         threshold: float | None = None,
         precision: str = "auto",
         batch_size: int | None = None,
+        bands: Sequence[int] | None = None,
         predictor: Predictor | None = None,
     ) -> None:
         if scale is not None and not 0 < scale <= MAX_SCALE:
@@ -63,13 +67,13 @@ class Detector:
             raise UserError(f"The threshold is {threshold}. It is a probability, from 0 to 1.")
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size is {batch_size}. It must be at least 1.")
-        self.model, self.scale = model, scale
+        self.model, self.scale, self.bands = model, scale, model.bands if bands is None else tuple(bands)
         self.threshold = model.threshold if threshold is None else threshold
         # A CPU is full with one tile, and padding a batch would only waste its time.
         tiles = 1 if jax.default_backend() == "cpu" else _TILES_AN_ACCELERATOR
         self.batch_size = batch_size or jax.local_device_count() * tiles
         self._predict = predictor or Predictor(model.network, precision)
-        self.aligner: Callable[[Frame, Frame], Alignment] = in_place
+        self.aligner: Callable[[Source, Source], Alignment] = in_place
         if align:
             self.aligner = aligner_of(model, None if predictor else self._predict.compiled)
 
@@ -97,29 +101,65 @@ class Detector:
         """`detect` for each (before, after), in order, as they are ready. Tiles of several pairs share a batch."""
         waiting: list[_Job] = []
         for before, after in pairs:
-            waiting.append(self._prepare(*read_frames(before, after)))
-            pixels = sum(np.prod(job.alignment.warp.shape) for job in waiting)
-            if len(waiting) >= self.batch_size or pixels > _WAITING_PIXELS:
-                yield from self._finish(waiting)
-                waiting = []
+            first, second = open_pair(before, after, bands=self.bands)
+            alignment, shape = self.aligner(first, second), self._working_shape(first)
+            if isinstance(first, Frame) and isinstance(second, Frame) and math.prod(shape) <= MAX_PIXELS:
+                waiting.append(self._prepare(first, second, alignment, shape))
+                pixels = sum(math.prod(job.alignment.warp.shape) for job in waiting)
+                if len(waiting) >= self.batch_size or pixels > _WAITING_PIXELS:
+                    yield from self._finish(waiting)
+                    waiting = []
+                continue
+            yield from self._finish(waiting)
+            waiting, whole = [], Assembly(first, second)
+            for window, part in self.compare_blocks(first, second, alignment):
+                whole.add(window, part)
+            yield whole.result(alignment, self.threshold)
         yield from self._finish(waiting)
 
-    def _prepare(self, before: Frame, after: Frame) -> _Job:
-        sizing, (height, width) = self.model.sizing, before.shape
-        shape = sizing.shape(height, width)
+    def detect_windows(self, before: ImageLike, after: ImageLike) -> Iterator[tuple[Window, Result]]:
+        """`detect` in bounded memory, for rasters of any size: each window of `before`, with its own result.
+
+        Example:
+            >>> windows = scdjax.load().detect_windows("2019.tif", "2024.tif")  # doctest: +SKIP
+            >>> changed_pixels = sum(result.mask.sum() for window, result in windows)  # doctest: +SKIP
+        """
+        first, second = open_pair(before, after, bands=self.bands)
+        return self.compare_blocks(first, second, self.aligner(first, second))
+
+    def compare_blocks(self, before: Source, after: Source, alignment: Alignment) -> Iterator[tuple[Window, Result]]:
+        """`detect_windows`, for a pair that is open and aligned."""
+        factors = np.divide(self._working_shape(before), before.shape)
+        todo = list(blocks(before.shape, factors.max(), self.model.sizing))
+        for block in tqdm(todo, "Comparing blocks", leave=False, disable=None):
+            source = alignment.warp.source_window(block.outer)
+            part = alignment._replace(warp=alignment.warp.cropped(block.outer, source))
+            height, width = np.maximum(np.rint(factors * block.outer.shape), 1).astype(int).tolist()
+            job = self._prepare(before.cropped(block.outer), after.cropped(source), part, (height, width))
+            (result,) = self._finish([job])
+            yield block.inner, result.cropped(block.inner_in_outer)
+
+    def _working_shape(self, before: Source) -> Shape:
+        """At which the network sees the pair."""
         if self.scale:
-            shape = max(1, round(height * self.scale)), max(1, round(width * self.scale))
-        if shape[0] * shape[1] > MAX_PIXELS:
-            raise UserError(f"At this scale the image is over {MAX_PIXELS // 10**6} megapixels. Lower the scale.")
-        found = self.aligner(before, after)
-        found = found._replace(warp=found.warp.with_data(before.valid, after.valid))
+            return scaled(before.shape, self.scale)
+        if before.georeference:
+            return self.model.sizing.raster_shape(before.shape, before.georeference.metres_per_pixel(before.shape))
+        return self.model.sizing.shape(*before.shape)
+
+    def _prepare(self, before: Frame, after: Frame, alignment: Alignment, shape: Shape) -> _Job:
+        sizing, warp = self.model.sizing, alignment.warp.with_data(before.valid, after.valid)
         mosaic = tiling.Mosaic(shape, sizing.tile(shape), sizing.tile_overlap)
-        return _Job((before, after), found, register(before, after, found.warp, shape, sizing), mosaic)
+        return _Job(
+            (before, after), alignment._replace(warp=warp), register(before, after, warp, shape, sizing), mosaic
+        )
 
     def _finish(self, jobs: list[_Job]) -> Iterator[Result]:
         by_shape: dict[Shape, list[tuple[_Job, Window]]] = collections.defaultdict(list)
         for job in jobs:
-            for tile in job.mosaic.tiles:
+            # A tile without common view is passed over; one is always run, which tells what maps there are.
+            tiles_to_run = [tile for tile in job.mosaic.tiles if job.inputs.valid[tile.slices].any()]
+            for tile in tiles_to_run or job.mosaic.tiles[:1]:
                 by_shape[tile.shape].append((job, tile))
         for tiles in by_shape.values():
             for start in range(0, len(tiles), self.batch_size):

@@ -29,4 +29,6 @@ def change_model(model: PathLike | Model | None) -> Model:
             f"{model} holds a {source.architecture['network']}, which does not detect change: a network that does is "
             "a subclass of scdjax.ChangeModel. This one is for `init`."
         )
-    return dataclasses.replace(change_vectors(encoder), held_out=source.held_out)
+    return dataclasses.replace(
+        change_vectors(encoder), held_out=source.held_out, bands=source.bands, trained_on=source.trained_on
+    )

@@ -8,8 +8,8 @@ import numpy as np
 
 from scdjax.alignment.aligner import Alignment
 from scdjax.geometry.warp import Warp
-from scdjax.geometry.window import Shape
-from scdjax.images.frame import Frame
+from scdjax.geometry.window import Shape, Window
+from scdjax.images.reading import Source
 from scdjax.images.resizing import resize_labels, shrink_to
 from scdjax.images.writing import encode
 from scdjax.inference.pictures import overlay
@@ -39,7 +39,7 @@ class Result:
         >>> result.before[result.mask]  # the changed pixels  # doctest: +SKIP
     """
 
-    frames: tuple[Frame, Frame]
+    frames: tuple[Source, Source]
     alignment: Alignment
     """What was done before the network saw the pair: `status`, and the `warp` that the aligner found."""
     threshold: float
@@ -50,15 +50,15 @@ class Result:
     def shape(self) -> Shape:
         return self.alignment.warp.shape
 
-    @property
+    @cached_property
     def before(self) -> np.ndarray:
         """Uint8 RGB."""
-        return self.frames[0].pixels
+        return self.frames[0].cropped(Window(0, 0, *self.shape)).pixels
 
-    @property
+    @cached_property
     def after(self) -> np.ndarray:
         """Uint8 RGB, in its own frame."""
-        return self.frames[1].pixels
+        return self.frames[1].cropped(Window(0, 0, *self.frames[1].shape)).pixels
 
     @cached_property
     def warp(self) -> Warp:
@@ -79,7 +79,8 @@ class Result:
     @cached_property
     def probability(self) -> np.ndarray:
         """Float32, from 0 to 1, and 0 outside the common view."""
-        full = _enlarged(Map(self.prediction.probability.clip(0, 1)), self.shape)
+        full = self.prediction.probability.clip(0, 1)
+        full = full if full.shape == self.shape else _enlarged(Map(full), self.shape)
         full *= self.valid
         return full
 
@@ -109,6 +110,24 @@ class Result:
     def changed(self) -> float:
         """The share of the common view that is marked."""
         return int(np.count_nonzero(self.mask)) / max(int(np.count_nonzero(self.valid)), 1)
+
+    @property
+    def bands(self) -> str | None:
+        """Which bands of a raster were compared, and how they were stretched. None for ordinary photos."""
+        first, second = (frame.bands for frame in self.frames)
+        return first if first == second else f"before: {first or 'as it is'}; after: {second or 'as it is'}"
+
+    def cropped(self, window: Window) -> "Result":
+        """The result within a window of the first photo."""
+        before, after = self.frames
+        source = self.warp.source_window(window)
+        maps = {name: Map(x[window.slices], self.prediction[name].blend) for name, x in self.maps.items()}
+        return Result(
+            (before.cropped(window), after.cropped(source)),
+            self.alignment._replace(warp=self.warp.cropped(window, source)),
+            self.threshold,
+            Prediction(self.probability[window.slices], **maps),
+        )
 
     def pictures(self, side: int, truth: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Before, after and the overlay by their captions, at most `side` pixels wide and high."""

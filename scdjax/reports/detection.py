@@ -1,78 +1,125 @@
 """`scdjax detect`: a pair of files or of folders, to result files and a report."""
 
 import collections
+import dataclasses
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from scdjax.data import checks, folders
-from scdjax.data.layouts import Files
+from scdjax.data.fingerprints import already_seen, fingerprint
+from scdjax.data.pairs import Files
 from scdjax.errors import UserError
-from scdjax.evaluation.comparing import score_pair, totals, warn_of_unrelated
+from scdjax.evaluation.comparing import PairScore, joined, score_pair, totals, warn_of_unrelated
 from scdjax.images.frame import Frame
+from scdjax.images.reading import Source, open_pair
+from scdjax.images.resizing import resize_labels
 from scdjax.inference import outputs
+from scdjax.inference.blocks import Assembly
 from scdjax.inference.detector import Detector
-from scdjax.reports.gallery import REPORT_FILES, Gallery, check_report_folder
+from scdjax.inference.result import Result
+from scdjax.output_folder import OutputFolder
+from scdjax.reports.gallery import REPORT_FILES, Gallery
 
 log = logging.getLogger(__name__)
+_PICTURES_IN_PAGE = 100  # pairs; with more, the pictures are files beside the page
+_OVERVIEW_SIDE = 2048  # pixels, of overlay.png for a raster that is read by windows
 
 
-class Job(NamedTuple):
-    files: Files
-    folder: Path
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """The pairs to compare, and a folder that can take their results."""
+
+    pairs: dict[str, Files]
+    """By the prefix of their outputs: a subfolder with its slash or, for a single pair, nothing."""
+    output: OutputFolder
 
 
-def _check_outputs(jobs: list[Job], output: Path) -> None:
-    inputs = {path.resolve() for files, _ in jobs for path in (files.before, files.after, files.mask) if path}
-    for files, folder in jobs:
-        if folder.is_file() or (folder != output and files.name.lower() in REPORT_FILES):
-            raise UserError(f"The results cannot go into {folder}, which is the name of a file. Rename one of them.")
-        for name in outputs.ALWAYS + outputs.WHEN_WARPED:
-            if (folder / name).resolve() in inputs:
-                raise UserError(f"Writing to {output} would overwrite the input {folder / name}. Name another folder.")
-    check_report_folder(output)
-
-
-def find_jobs(before: Path, after: Path, labels: Path | None, output: Path) -> list[Job]:
+def plan(before: Path, after: Path, labels: Path | None, folder: Path) -> Job:
     if absent := [path for path in (before, after, labels) if path and not path.exists()]:
         raise UserError(f"{absent[0]} does not exist.")
     if before.is_dir() or after.is_dir():
-        jobs = [Job(files, output / files.name) for files in folders.pairs_in_folders(before, after, labels)]
+        if folder.resolve() in (before.resolve(), after.resolve()):
+            raise UserError(f"{folder} holds the photos, and results there would be taken for more. Name another.")
+        pairs = {f"{files.name}/": files for files in folders.pairs_in_folders(before, after, labels)}
     else:
-        jobs = [Job(folders.pair_of_files(before, after, labels), output)]
-    _check_outputs(jobs, output)
-    return jobs
+        pairs = {"": folders.pair_of_files(before, after, labels)}
+    if clashes := [prefix for prefix in pairs if prefix.partition("/")[0].lower() in REPORT_FILES]:
+        raise UserError(f"The results of {clashes[0][:-1]} would have the name of the report. Rename its photos.")
+    inputs = [path for f in pairs.values() for path in (f.before, f.after, f.mask, f.scored) if path]
+    output = OutputFolder(folder, inputs)
+    output.check([*REPORT_FILES, *(prefix + name for prefix in pairs for name in outputs.ALWAYS)])
+    return Job(pairs, output)
 
 
-def detect_files(detector: Detector, jobs: list[Job], output: Path, mask_polarity: str = "auto") -> Gallery:
-    """In a folder, a pair that cannot be read is reported and the others go on."""
-    gallery = Gallery(output if len(jobs) > 100 else None)
-    started: collections.deque[tuple[Job, np.ndarray | None]] = collections.deque()
+class _Detection:
+    def __init__(self, detector: Detector, job: Job, mask_polarity: str) -> None:
+        self._detector, self._job, self._mask_polarity = detector, job, mask_polarity
+        self.gallery = Gallery(job.output, inline=len(job.pairs) <= _PICTURES_IN_PAGE)
+        self._started: collections.deque[tuple[str, np.ndarray | None]] = collections.deque()
 
-    def readable() -> Iterator[tuple[Frame, Frame]]:
-        for job in tqdm(jobs, "Comparing", leave=False, disable=len(jobs) == 1 or None):
+    def run(self) -> None:
+        for result in self._detector.detect_many(self._whole_pairs()):
+            prefix, truth = self._started.popleft()
+            outputs.write_result(result, self._job.output, prefix)
+            self._add(score_pair(self._job.pairs[prefix].name, result, truth), result, truth)
+
+    def _whole_pairs(self) -> Iterator[tuple[Frame, Frame]]:
+        """The pairs that fit in memory. Larger ones are dealt with on the way, and so are those that cannot be read."""
+        single = "" in self._job.pairs
+        for prefix, files in tqdm(self._job.pairs.items(), "Comparing", leave=False, disable=single or None):
             try:
-                before, after, truth = checks.read_pair(job.files.pair(mask_polarity), masks=True)
+                before, after = open_pair(files.before, files.after, bands=self._detector.bands)
+                truth = checks.read_mask_of(files.pair(self._mask_polarity), before.shape)
+                if not (isinstance(before, Frame) and isinstance(after, Frame)):
+                    self._by_windows(prefix, before, after, truth)
+                    continue
             except UserError as error:
-                if len(jobs) == 1:
+                if single:
                     raise
                 log.error("%s", error)
-                gallery.add_fault(job.files.name, str(error))
+                self.gallery.add_fault(files.name, str(error))
                 continue
-            started.append((job, truth))
+            self._started.append((prefix, truth))
             yield before, after
 
-    for result in detector.detect_many(readable()):
-        job, truth = started.popleft()
-        outputs.write_result(result, job.folder)
-        gallery.add(score_pair(job.files.name, result, truth), result, truth)
-    counts = [score.counts for score in gallery.scores if score.counts]
+    def _by_windows(self, prefix: str, before: Source, after: Source, truth: np.ndarray | None) -> None:
+        name, output = self._job.pairs[prefix].name, self._job.output
+        alignment, overview, scores = self._detector.aligner(before, after), Assembly(before, after, _OVERVIEW_SIDE), []
+        with outputs.geotiffs(output, prefix, before.shape, before.georeference) as write:
+            for window, part in self._detector.compare_blocks(before, after, alignment):
+                write(window, part)
+                overview.add(window, part)
+                scores.append((score_pair(name, part, None if truth is None else truth[window.slices]), window))
+        result = overview.result(alignment, self._detector.threshold)
+        outputs.write_overlay(result, output, prefix)
+        score = dataclasses.replace(joined(scores), move=alignment.summary())
+        self._add(score, result, None if truth is None else resize_labels(truth, result.shape))
+
+    def _add(self, score: PairScore, result: Result, truth: np.ndarray | None) -> None:
+        known = self._detector.model.trained_on
+        if score.counts and known is not None and len(known):
+            before, after = result.frames
+            assert isinstance(before, Frame) and isinstance(after, Frame)
+            score = dataclasses.replace(score, trained_on=already_seen(fingerprint(before, after)[None], known).item())
+        self.gallery.add(score, result, truth)
+
+
+def detect_files(detector: Detector, job: Job, mask_polarity: str = "auto") -> Gallery:
+    """Replaces the folder's earlier results. Of many pairs, one that cannot be read is reported, and the rest go on."""
+    job.output.clear()
+    detection = _Detection(detector, job, mask_polarity)
+    detection.run()
+    scores = detection.gallery.scores
+    counts = [score.counts for score in scores if score.counts]
     if len(counts) > 1:  # one pair may well be mostly change
         checks.check_polarity(sum(c.hits + c.misses for c in counts), sum(map(sum, counts)), mask_polarity)
-    warn_of_unrelated(gallery.scores)
-    gallery.write(output, "Changes", [totals(gallery.scores)] if gallery.labelled else [])
-    return gallery
+    warn_of_unrelated(scores)
+    unseen = [score for score in scores if score.counts and not score.trained_on]
+    if trained := len(counts) - len(unseen):
+        log.warning("The model has trained on %d of the labelled pairs, which are left out of the totals.", trained)
+    detection.gallery.write("Changes", [totals(unseen) | {"left_out_trained": trained}] if unseen else [])
+    return detection.gallery

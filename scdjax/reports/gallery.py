@@ -2,16 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
-from scdjax.errors import UserError
 from scdjax.evaluation.comparing import PairScore
-from scdjax.files import write_atomically
 from scdjax.images.writing import encode
 from scdjax.inference import pictures
 from scdjax.inference.result import Result
+from scdjax.output_folder import OutputFolder
 from scdjax.reports.pages import Table, data_uri, write_csv, write_page
 
 REPORT_FILES = ("report.html", "report.csv")
@@ -32,22 +30,25 @@ class Row:
 
 
 class Gallery:
-    """Pictures go inside the page or, so that a page of thousands stays light, as files under `folder`."""
+    """Pictures go `inline` in the page or, so that a page of thousands stays light, as files into `output`."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder
+    def __init__(self, output: OutputFolder | None = None, *, inline: bool = True) -> None:
+        self._output, self._inline = output, inline
         self._rows: list[Row] = []
 
     def add(self, score: PairScore, result: Result, truth: np.ndarray | None) -> None:
         panorama, addresses = result.shape[1] > _PANORAMA_ASPECT * result.shape[0], {}
         for place, (caption, image) in enumerate(result.pictures(_PANORAMA_SIDE if panorama else _SIDE, truth).items()):
             content = encode(image, ".jpg")
-            if self._folder:
+            if self._output and not self._inline:
                 addresses[caption] = f"{THUMBNAILS}/{len(self._rows)}-{place}.jpg"
-                write_atomically(self._folder / addresses[caption], content)
+                self._output.write(addresses[caption], content)
             else:
                 addresses[caption] = data_uri(content, "jpeg")
         self._rows.append(Row(score.name, score, addresses, panorama))
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def add_fault(self, name: str, fault: str) -> None:
         self._rows.append(Row(name, fault=fault))
@@ -76,18 +77,18 @@ class Gallery:
             }
         return {"rows": self.rows, "legend": legend | {"not compared": pictures.NOT_COMPARED}}
 
-    def write(self, folder: Path, title: str, table: Table = (), plots: Mapping[str, str] | None = None) -> None:
+    def write(self, title: str, table: Table = (), plots: Mapping[str, str] | None = None) -> None:
         counted = ("f1", "hits", "misses", "false_alarms") if self.labelled else ()
 
+        optional = [key for key in ("bands", "trained_on") if any(getattr(score, key) for score in self.scores)]
+
         def line(row: Row) -> dict[str, object]:
-            cells = {key: getattr(row.score, key, None) for key in ("changed", "common_view", "alignment")}
+            cells = {key: getattr(row.score, key, None) for key in ("changed", "common_view", "alignment", "move")}
+            cells |= {key: getattr(row.score, key, None) for key in optional}
             cells |= {key: getattr(row.score and row.score.counts, key, None) for key in counted}
             return {"name": row.name, **cells, "fault": row.fault}
 
-        write_page(folder / "report.html", title, table=table, plots=plots, **self.sections())
-        write_csv(folder / "report.csv", [line(row) for row in self.rows])
-
-
-def check_report_folder(folder: Path) -> None:
-    if (folder / "config.json").exists() and (folder / "report.html").exists():
-        raise UserError(f"{folder} is a run, whose report this would overwrite. Name another output folder.")
+        assert self._output
+        with self._output.writing("report.html") as page, self._output.writing("report.csv") as lines:
+            write_page(page, title, table=table, plots=plots, **self.sections())
+            write_csv(lines, [line(row) for row in self.rows])

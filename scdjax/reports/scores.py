@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from scdjax.evaluation.comparing import Compared
 from scdjax.evaluation.protocol import evaluate
 from scdjax.files import PathLike
 from scdjax.inference.detector import Detector
-from scdjax.reports.gallery import Gallery, check_report_folder
+from scdjax.output_folder import OutputFolder
+from scdjax.reports.gallery import REPORT_FILES, Gallery
 from scdjax.synthetic.corruptions import FAMILIES, SEVERITIES
 
 
@@ -30,9 +32,16 @@ def _robustness_plots(scores: Mapping[str, Any]) -> dict[str, str]:
 
 def evaluate_with_report(detector: Detector, data: PathLike, folder: Path, **options: Any) -> dict[str, Any]:
     """`evaluate`, which also writes report.html and report.csv."""
-    check_report_folder(folder)
-    gallery = Gallery(folder)
-    scores = evaluate(detector, data, on_pair=lambda compared: gallery.add(*compared), **options)
+    output = OutputFolder(folder)
+    output.check(REPORT_FILES)
+    gallery = Gallery(output, inline=False)
+
+    def add(compared: Compared) -> None:
+        if not len(gallery):  # so that a mistake in the arguments leaves an earlier report as it is
+            output.clear()
+        gallery.add(*compared)
+
+    scores = evaluate(detector, data, on_pair=add, **options)
     table = [{name: value for name, value in scores.items() if not isinstance(value, dict)}]
-    gallery.write(folder, f"Scores on {data}", table, _robustness_plots(scores))
+    gallery.write(f"Scores on {data}", table, _robustness_plots(scores))
     return scores

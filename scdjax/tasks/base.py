@@ -12,7 +12,8 @@ from ml_collections import ConfigDict
 
 from scdjax.alignment.loading import aligner_of, alignment_encoder, default_settings
 from scdjax.cache import BudgetCache
-from scdjax.data import checks, training_set
+from scdjax.config import parse_bands
+from scdjax.data import checks, leaks, training_set
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import Examples
 from scdjax.data.resized import Resizer
@@ -111,10 +112,13 @@ class Task(abc.ABC):
         self.model = Model(
             self.network,
             architecture,
-            Sizing(**{"mode": data.view, "size": data.size, **constants.sizing}).settled(first.shape),
+            Sizing(**{"mode": data.view, "size": data.size, **constants.sizing}).settled(
+                first.shape, georeferenced=bool(first.metres_per_pixel)
+            ),
             alignment=constants.alignment or default_settings(),
             alignment_encoder=alignment_encoder(config.alignment.encoder) if self.detects else None,
             held_out=self.splits.held_out,
+            bands=parse_bands(data.bands, "data.bands"),
         )
         aligner = aligner_of(self.model) if data.get("align") and self.detects else None
         self.resizer = Resizer(self.model.sizing, self.cache, masks=self.reads_masks, aligner=aligner)
@@ -122,6 +126,10 @@ class Task(abc.ABC):
             self.pairs = training_set.with_labels(self.splits, self.resizer, data, config.seed)
         else:
             self.pairs = training_set.without_labels(self.splits.train, self.resizer, data)
+        self.model.trained_on = leaks.remembered(self.pairs.summaries, self.sources)
+        if not constants.sizing:
+            images = [(summary.shape, summary.metres_per_pixel) for summary in self.pairs.summaries]
+            self.model.sizing = self.model.sizing.after_training_on(images)
         self.examples = self.make_examples(self.pairs)
 
     @property

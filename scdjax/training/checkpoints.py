@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from etils import epath
 from scdjax import runtime
 from scdjax.errors import UserError
 from scdjax.training.step import State
+from scdjax.training.storage_errors import cause, is_damage, mend
 from scdjax.training.validation import Progress
 from scdjax.weights.state import check_fit
 
@@ -32,9 +34,9 @@ def _by_path(tree: Any) -> dict[str, Any]:
 class Checkpoints:
     """Keeps the newest two, so that one is left if the newest is damaged."""
 
-    def __init__(self, folder: epath.Path, data_digest: str) -> None:
+    def __init__(self, folder: epath.Path, data_digest: str, data_path: str) -> None:
         """`data_digest` stands for the training data, in which a checkpoint's position has its meaning."""
-        self._folder, self._data_digest = folder, data_digest
+        self._folder, self._data_digest, self._data_path = folder, data_digest, Path(data_path).expanduser()
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(folder, options=options)
 
@@ -50,14 +52,13 @@ class Checkpoints:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        """A background save's failure comes out of the next call, as one of several types."""
+        """A background save's failure comes out of the next call, with the type that the store's client gives it."""
         try:
             yield
-        except (OSError, ValueError) as error:
-            cause = str(error).partition(" [")[0].rpartition(": ")[2]
+        except Exception as error:
             raise UserError(
-                f"A checkpoint could not be written to {self._folder}; earlier ones are kept. Free some space there "
-                f"and run the same command again. ({cause})"
+                f"A checkpoint could not be written to {self._folder} ({cause(error)}). Earlier ones are kept. "
+                + mend(error)
             ) from None
 
     def restore(self, initial: State) -> tuple[State, Progress]:
@@ -68,13 +69,22 @@ class Checkpoints:
             try:
                 restored = self._manager.restore(step, args=parts)
             except Exception as error:  # each layer under orbax has its own errors for a damaged file
-                log.warning("The checkpoint of step %d cannot be read (%s).", step, type(error).__name__)
+                if not is_damage(error):
+                    raise UserError(
+                        f"The checkpoint {self._folder / str(step)} could not be read ({cause(error)}). Nothing was "
+                        f"changed. {mend(error)}"
+                    ) from None
+                log.warning("The checkpoint of step %d is damaged (%s).", step, cause(error))
                 continue
             state, notes = restored["state"], restored["notes"]
             if notes["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{self._folder} was written by a newer scdjax. Upgrade to resume it.")
             if notes["data"] != self._data_digest:
-                raise UserError(f"The training data has changed since {self._folder} was saved. Train in a new folder.")
+                if notes["format_version"] > 1 or self._data_changed_since(step):
+                    raise UserError(
+                        f"The training data has changed since {self._folder} was saved. Train in a new folder."
+                    )
+                log.warning("This release reads the run's data otherwise than 0.1.0 did: see CHANGELOG.md.")
             state = self._shaped_like(initial, _by_path(state))
             self._set_aside(steps[:place])
             log.info("Resuming from step %d.", step)
@@ -82,6 +92,11 @@ class Checkpoints:
         if steps:
             raise UserError(f"No checkpoint in {self._folder} can be read. Move that folder away to start again.")
         return initial, Progress()
+
+    def _data_changed_since(self, step: int) -> bool:
+        """By the files' times. Version 1 misread some kinds of file, so its digest may differ though they do not."""
+        saved, root = self._manager.metadata(step).commit_timestamp_nsecs or 0, self._data_path
+        return not root.is_dir() or any(path.lstat().st_mtime_ns > saved for path in (root, *root.rglob("*")))
 
     def _shaped_like(self, initial: State, stored: dict[str, Any]) -> State:
         expected = _by_path(initial)

@@ -16,6 +16,7 @@ from scdjax.evaluation.scores import Counts, summarize
 from scdjax.features.compiled import Compiled
 from scdjax.images.digests import digest
 from scdjax.images.frame import Frame
+from scdjax.images.reading import Source
 from scdjax.inference.detector import Detector
 from scdjax.tasks.base import Task
 
@@ -33,7 +34,8 @@ def scores(task: Task, pairs: TrainingSet) -> Evaluator:
     detector = Detector(task.model, align=task.config.data.get("align", True), predictor=predictor)
     align, found = detector.aligner, dict[tuple[str, str], Alignment]()
 
-    def align_once(before: Frame, after: Frame) -> Alignment:
+    def align_once(before: Source, after: Source) -> Alignment:
+        assert isinstance(before, Frame) and isinstance(after, Frame)  # a set's pairs are read whole
         if (key := (digest(before.pixels), digest(after.pixels))) not in found:
             found[key] = align(before, after)
         return found[key]

@@ -109,12 +109,13 @@ def train(config: ConfigDict, workdir: files.PathLike) -> Model:
         earlier = run_folder.read(folder)
         config = earlier.continued_by(config) if earlier else config
         task = make_task(config, earlier.constants if earlier else None)
-        run_folder.warn_of_seen_tests(config)
+        if any(source.trained_on is None for source in task.sources):
+            run_folder.warn_of_seen_tests(config)
         steps = total_steps(config, task)
         if earlier and steps < (length := total_steps(earlier.config, task)):
             raise UserError(f"{folder} holds a run of {length} steps. It can be made longer, not shorter.")
         validation, optimizer = Validation(task, steps), task.optimizer(steps)
-        with contextlib.closing(Checkpoints(folder / "checkpoints", task.pairs.digest)) as saved:
+        with contextlib.closing(Checkpoints(folder / "checkpoints", task.pairs.digest, config.data.path)) as saved:
             state, progress = saved.restore(initial_state(task, optimizer))
             if earlier and state["step"] == 0 and (folder / model_file.FILE_NAME).exists():
                 raise UserError(

@@ -29,6 +29,10 @@ _RESULTS = ("metrics.jsonl", "model.safetensors", BEST_FILE, "report.html", "che
 @contextlib.contextmanager
 def locked(folder: epath.Path) -> Iterator[None]:
     """The lock dies with its process. Object stores have none."""
+    if odd := {"[", "\\"} & set(folder.as_posix()):
+        raise UserError(
+            f"Checkpoints cannot be read back from a path with {min(odd)} in it. Name another than {folder}."
+        )
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         if not files.is_remote(folder) and jax.process_index() == 0:
@@ -94,7 +98,7 @@ def read(folder: epath.Path) -> StoredRun | None:
 
 
 def warn_of_seen_tests(config: ConfigDict) -> None:
-    """Says so if the run that this one starts from was trained on this one's test pairs."""
+    """For a start from a run of version 1, which has no fingerprints: says so if it trained on these test pairs."""
     data = _as_stored(config)["data"]
     for init in config.init.split("+"):
         file = files.resolve(init) / "config.json"

@@ -40,7 +40,9 @@ class Validation:
         config, self._steps = task.config, steps
         self.pairs = None
         if config.eval_every:
-            self.pairs = training_set.for_validation(task.splits.val, task.resizer, config.data, masks=task.detects)
+            self.pairs = training_set.for_validation(
+                task.splits.val, task.resizer, config.data, task.model, masks=task.detects
+            )
         if not self.pairs:
             if config.eval_every > 0 or config.patience:
                 raise UserError(

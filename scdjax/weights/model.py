@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from scdjax.config import FOLD_RULE
 from scdjax.images.sizing import Sizing
 from scdjax.models.encoder import Encoder
@@ -34,6 +36,10 @@ class Model:
     alignment_encoder: Encoder | None = None
     """Gives the aligner its deep features. Without one, it uses the network's `matching_features`."""
     held_out: HeldOut = HeldOut()
+    bands: tuple[int, ...] | None = None
+    """The bands of a raster that it was trained on, if they were chosen by number."""
+    trained_on: np.ndarray | None = dataclasses.field(default_factory=lambda: np.zeros((0, 0), np.uint8))
+    """A fingerprint for each pair that it, or a model that it started from, was trained on. None if unknown."""
     unused_weights: Tensors = dataclasses.field(default_factory=dict)
     """Entries of an imported checkpoint that the network does not use, kept for export."""
 

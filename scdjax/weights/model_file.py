@@ -27,6 +27,7 @@ FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
 _HEADER = "scdjax"
 _UNUSED, _ALIGNER = "carried/", "aligner/"  # prefixes of the tensors that are not the network's
+_TRAINED_ON = "fingerprints/trained_on"
 _REGISTRIES: dict[str, Registry[Any]] = {"network": NETWORKS, "encoder": ENCODERS}
 
 
@@ -59,9 +60,12 @@ def save(model: Model, path: files.PathLike) -> None:
         "alignment": model.alignment,
         "alignment_encoder": model.alignment_encoder and model.alignment_encoder.name,
         "held_out": dataclasses.asdict(model.held_out),
+        "bands": model.bands,
         "plugins": _plugins(model),
     }
     arrays = tensors(model.network) | {_UNUSED + key: value for key, value in model.unused_weights.items()}
+    if model.trained_on is not None:
+        arrays[_TRAINED_ON] = model.trained_on
     if model.alignment_encoder:
         arrays |= {_ALIGNER + key: value for key, value in tensors(model.alignment_encoder).items()}
     files.write_atomically(path, serialize(arrays, {_HEADER: json.dumps(header)}))
@@ -126,6 +130,8 @@ def load(path: files.PathLike) -> Model:
         alignment=header["alignment"],
         alignment_encoder=header["alignment_encoder"] and up_to_cell(header["alignment_encoder"]),
         held_out=HeldOut(**header["held_out"]),
+        bands=header["bands"] and tuple(header["bands"]),
+        trained_on=arrays.pop(_TRAINED_ON, None),
         unused_weights=take(_UNUSED),
     )
     if model.alignment_encoder:

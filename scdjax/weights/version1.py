@@ -83,6 +83,10 @@ CONSTANTS = Constants(
         "matching_size": 448,
         "oversampling": 1.25,
         "fade": 48,
+        "metres_per_pixel": None,
+        "min_raster_scale": 0.0,
+        "block": 2304,
+        "block_margin": 128,
     },
     alignment=_ALIGNMENT,
 )
@@ -103,4 +107,5 @@ def upgraded_header(header: dict[str, Any]) -> dict[str, Any]:
         "alignment_encoder": None,
         "held_out": {"fold": header["fold"], "val_fold": None, "fold_rule": CONFIG["data.fold_rule"]},
         "plugins": {},
+        "bands": None,
     }

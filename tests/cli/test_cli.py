@@ -28,6 +28,13 @@ def test_help_does_not_import_jax():
         (["--config=dsp", "--config.model.encoder=vit"], "resnet18, resnet34, resnet50"),
         (["--config=dsp", "--config.model.encoder=resnet18", "--config.data.path=nowhere"], "nowhere does not exist"),
         (["--config=dps"], "barlow_twins"),
+        (["--config=fewshot", "--config.model.width=1"], "model.width is 1"),
+        (["--config=fewshot", "--config.loss.dice=-5"], "loss.dice is -5"),
+        (["--config=fewshot", "--config.loss.margin=nan"], "loss.margin is nan"),
+        (["--config=sacd", "--config.loss.levels=0,-1,0,1"], "loss.levels is"),
+        (["--config=dsp", "--config.optimizer.learning_rate=0"], "optimizer.learning_rate is 0"),
+        (["--config=dsp", "--config.data.path="], "data.path is empty"),
+        (["--config=dsp", "--config.data.bands=4,3"], "data.bands is"),
     ],
 )
 def test_mistakes_end_with_a_message_and_leave_the_folder_free(words, message, tmp_path, capsys):
@@ -40,6 +47,19 @@ def test_a_faulty_config_file_is_named(body, message, tmp_path, capsys):
     (tmp_path / "mine.py").write_text(f"def get_config(): {body}")
     assert run("train", "--workdir", tmp_path, "--config", tmp_path / "mine.py") == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_cut_entry_in_the_compilation_cache_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCDJAX_CACHE", str(tmp_path))
+    code = (
+        "import jax, scdjax; scdjax.configure_process()\n"
+        "jax.config.update('jax_persistent_cache_min_compile_time_secs', 0); print(jax.jit(lambda x: x + 1)(1))"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+    (entry,) = tmp_path.glob("compiled/*-cache")
+    entry.write_bytes(cut := entry.read_bytes()[:100])
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("2\n", "") and len(entry.read_bytes()) > len(cut)
 
 
 def test_detect_refuses_inverted_labels_and_evaluate_takes_partial_ones(finetuned, tmp_path, capsys):

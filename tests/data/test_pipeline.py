@@ -97,6 +97,14 @@ def test_missing_masks_stop_a_run_unless_that_is_meant(copy):
     assert len(training_set(copy, partly_labelled=True)) == 7
 
 
+def test_the_rotations_of_a_pair_are_one_label(tmp_path):
+    stems = [f"{sequence:03d}_1_00_{angle}" for sequence in range(4) for angle in (0, 90, 180, 270)]
+    write_pairs(tmp_path / "train", stems)
+    write_pairs(tmp_path / "test", ["009_1_00_0"])
+    kept = training_set(tmp_path, label_fraction=0.25).pairs
+    assert len(kept) == 4 and len({pair.name.rpartition("_")[0] for pair in kept}) == 1
+
+
 def test_inverted_masks_stop_a_run(photos, tmp_path):
     write_pairs(tmp_path, [f"{i:08d}" for i in range(10)], invert=True)
     with pytest.raises(UserError, match=r"data\.mask"):
@@ -115,12 +123,6 @@ def test_a_redrawn_mask_makes_another_set(copy):
     before = training_set(copy).digest
     shutil.copy(copy / "mask/00000004.png", copy / "mask/00000005.png")
     assert training_set(copy).digest != before
-
-
-def test_an_image_in_both_splits_is_reported(copy, caplog):
-    shutil.copy(copy / "t0/00000000.png", copy / "t1/00000005.png")
-    training_set(copy)
-    assert "00000000 (held out) and 00000005 (train)" in caplog.text
 
 
 def test_dsp_views_are_photometric_and_mix_colour_grey_and_blur():

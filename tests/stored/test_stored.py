@@ -1,6 +1,8 @@
 """What each released format version stored must open whole. tests/stored/record.py writes the fixtures."""
 
+import dataclasses
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -11,11 +13,16 @@ from etils import epath
 
 import scdjax
 from scdjax import config
-from scdjax.alignment.loading import alignment_encoder
+from scdjax.alignment.loading import alignment_encoder, default_settings
+from scdjax.config import flatten
 from scdjax.data.sources import open_pairs
+from scdjax.data.training_set import TrainingSet
+from scdjax.images.sizing import Sizing
+from scdjax.models.registry import complete
 from scdjax.sweeps.plan import Plan
 from scdjax.training.logs import read_metrics
 from scdjax.training.loop import train
+from scdjax.weights import version1
 from scdjax.weights.model_file import serialize
 from scdjax.weights.state import tensors
 
@@ -88,6 +95,35 @@ def test_each_method_gives_the_probabilities_that_it_gave_and_resumes(method, me
         train(config.load(method, settings | {"steps": steps}), run)
     np.testing.assert_allclose([row["loss"] for row in read_metrics(run)], expected[method]["losses"], rtol=1e-3)
     assert_same_outputs(record_methods.outputs(run), expected[method]["outputs_resumed"])
+
+
+def test_a_run_of_version_1_goes_on_if_its_files_are_read_otherwise_but_not_if_they_changed(
+    stored, tmp_path, monkeypatch
+):
+    if json.loads((tmp_path / "run/config.json").read_text())["format_version"] > 1:
+        pytest.skip("later versions know their data by its digest")
+    settings = config.load("fewshot", stored["settings"] | {"data.path": tmp_path / "prepared", "steps": 4})
+    monkeypatch.setattr(TrainingSet, "digest", "read otherwise")
+    (tmp_path / "prepared").touch()
+    with pytest.raises(scdjax.UserError, match="data has changed"):
+        train(settings, tmp_path / "run")
+    os.utime(tmp_path / "prepared", (0, 0))
+    for path in (tmp_path / "prepared").iterdir():
+        os.utime(path, (0, 0))
+    train(settings, tmp_path / "run")
+    assert len(read_metrics(tmp_path / "run")) == 4
+
+
+def test_version_1_has_a_value_for_every_constant():
+    assert version1.CONSTANTS.alignment.keys() == default_settings().keys()
+    assert {"mode", "size", *version1.CONSTANTS.sizing} == {field.name for field in dataclasses.fields(Sizing)}
+    for architecture in (
+        {"network": "comparison", "encoder": "resnet18", "width": 4, "symmetric": True},
+        {"network": "change_vectors", "encoder": "resnet18", "midpoint": 0.3},
+        {"network": "warp_net", "size": 32, "width": 1.0, "residual": True, "matchability": False},
+        {"network": "tanet", "encoder": "resnet18", "scope": 0, "refinement": True},
+    ):
+        assert flatten(version1.CONSTANTS.applied_to(architecture)).keys() == flatten(complete(architecture)).keys()
 
 
 def test_a_sweep_of_version_1_finds_its_finished_runs(tmp_path):

@@ -1,5 +1,6 @@
 import shutil
 
+import jax
 import numpy as np
 import pytest
 from records import assert_close
@@ -15,8 +16,9 @@ from scdjax.models.backbone import Backbone
 from scdjax.synthetic.scenes import CAMERAS, scene
 from scdjax.tasks.registry import make_task
 from scdjax.training.loop import train
-from scdjax.weights import downloads
+from scdjax.weights import downloads, model_file
 from scdjax.weights.pretrained import source_model
+from scdjax.weights.state import tensors
 
 UNSEEN = [scene(seed, 64, CAMERAS["generated-still"]) for seed in range(50, 60)]
 
@@ -61,6 +63,16 @@ def test_a_dsp_encoder_fits_the_same_place(photos, pretrained):
     backbone = make_task(config.load("fewshot", FEWSHOT | {"data.path": photos, "init": pretrained})).network.backbone
     ours, theirs = backbone.encoders[0], source_model(str(pretrained)).network.encoder
     np.testing.assert_array_equal(*(e.stages[2][1].layers.layers[0].conv.kernel[...] for e in (ours, theirs)))
+
+
+def test_init_takes_the_backbone_and_the_head_of_an_earlier_run(photos, tmp_path):
+    settings = FEWSHOT | {"data.path": photos, "model.encoder": "resnet18+resnet34", "data.size": 32}
+    earlier = make_task(config.load("fewshot", settings | {"init": "random", "seed": 1})).model
+    model_file.save(earlier, tmp_path / "model.safetensors")
+    network = make_task(config.load("fewshot", settings | {"init": tmp_path})).network
+    jax.tree.map(np.testing.assert_array_equal, tensors(network), tensors(earlier.network))
+    with pytest.raises(scdjax.UserError, match=r"model\.encoder=resnet18\+resnet34"):
+        make_task(config.load("fewshot", settings | {"init": tmp_path, "model.encoder": "resnet18"}))
 
 
 def test_the_store_is_keyed_by_pixels_and_weights_and_keeps_to_its_budget(tmp_path, monkeypatch):

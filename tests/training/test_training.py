@@ -1,5 +1,6 @@
 """The real loop: resuming, stopping, refusing, and what it starts from."""
 
+import errno
 import json
 import shutil
 import signal
@@ -57,12 +58,6 @@ def test_the_dsp_config_moves_every_kernel(pretrained, settings):
     assert min(moved) > 1e-3 and max(moved) < 0.1  # the paper's numbers in textbook LARS would give 1e-6
 
 
-@pytest.mark.parametrize("fold", [0, 1])
-def test_pretraining_on_the_test_fold_is_reported(pretrained, photos, fold, caplog):
-    run_folder.warn_of_seen_tests(config.load("finetune", {"data.path": photos, "data.fold": fold, "init": pretrained}))
-    assert ("this run's test pairs" in caplog.text) == (fold == 1)
-
-
 def test_both_encoders_of_a_fine_tune_give_the_pretrained_features(pretrained, photos):
     network = make_task(config.load("finetune", FINETUNE | {"data.path": photos, "init": pretrained})).network
     source, image = model_file.load(pretrained).network.encoder, scene(0, 96).before[None]
@@ -102,6 +97,35 @@ def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(pretrained, se
     train(config.load("dsp", settings), folder)
     assert_same_run(folder, pretrained)
     assert saved_steps(folder) == [6, 8] and list(folder.glob("damaged-8-*"))
+
+
+@pytest.mark.parametrize(
+    ("method", "error", "advice"),
+    [
+        ("restore", OSError(errno.EIO, "Input/output error"), "once the cause is gone"),
+        ("restore", ValueError("UNAVAILABLE: Error reading [source locations='x']"), "once the cause is gone"),
+        ("restore", ValueError("FAILED_PRECONDITION: Error opening [os_error_code='13']"), "denied"),
+        ("save", ValueError("PERMISSION_DENIED: no access to the bucket [source locations='x']"), "denied"),
+    ],
+)
+def test_a_failing_store_gets_the_right_advice_and_costs_no_checkpoint(
+    method, error, advice, pretrained, settings, tmp_path, monkeypatch
+):
+    def fail(*_, **__):
+        raise error
+
+    folder = shutil.copytree(pretrained, tmp_path / "run")
+    monkeypatch.setattr(f"orbax.checkpoint.CheckpointManager.{method}", fail)
+    with pytest.raises(UserError, match=advice) as raised:
+        train(config.load("dsp", settings | {"steps": 9}), folder)
+    assert "space" not in str(raised.value) and "source locations" not in str(raised.value)
+    assert saved_steps(folder) == [6, 8] and not list(folder.glob("damaged-*"))
+
+
+def test_a_folder_that_checkpoints_cannot_be_read_from_is_refused(settings, tmp_path):
+    with pytest.raises(UserError, match=r"with \[ in it"):
+        train(config.load("dsp", settings), tmp_path / "lr[0.1]")
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_occupied_folder_takes_only_a_longer_run(pretrained, settings, tmp_path):

@@ -1,0 +1,70 @@
+"""What `detect` and `evaluate` do to a folder that holds other files."""
+
+import json
+import shutil
+
+import pytest
+from support import run
+
+from scdjax.output_folder import RECORD
+
+
+@pytest.fixture
+def detect(fewshot, tmp_path):
+    return lambda *words: run("detect", *words, "--model", fewshot, "--no-align", "-o", tmp_path / "out")
+
+
+def files(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()} - {RECORD}
+
+
+@pytest.mark.parametrize(
+    ("name", "status"), [("mask.png", 1), ("report.csv", 1), ("valid.png", 0), ("flow.npy", 0), ("notes.txt", 0)]
+)
+def test_a_users_file_is_never_touched(name, status, detect, photos, tmp_path, capsys):
+    (mine := tmp_path / "out" / name).parent.mkdir()
+    mine.write_text("mine")
+    for _ in range(2):
+        assert detect(photos / "t0/00000000.png", photos / "t1/00000000.png") == status
+    assert mine.read_text() == "mine" and (str(mine) in capsys.readouterr().err) == bool(status)
+
+
+def test_a_result_that_the_user_has_corrected_is_theirs(detect, photos, tmp_path):
+    pair = photos / "t0/00000000.png", photos / "t1/00000000.png"
+    assert detect(*pair) == 0
+    corrected = shutil.copy(photos / "mask/00000000.png", tmp_path / "out/mask.png").read_bytes()
+    assert detect(*pair) == 1 and (tmp_path / "out/mask.png").read_bytes() == corrected
+
+
+def test_a_second_run_leaves_only_its_own_results(detect, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    assert detect(data / "t0", data / "t1") == 0
+    (tmp_path / "out/00000001/notes.txt").write_text("mine")
+    (data / "t1/00000001.png").write_text("broken")
+    for path in data.glob("t?/0000000[3-9].png"):
+        path.unlink()
+    assert detect(data / "t0", data / "t1") == 1
+    results = {f"0000000{i}/{name}.png" for i in (0, 2) for name in ("mask", "probability", "overlay")}
+    assert files(tmp_path / "out") == results | {"report.html", "report.csv", "00000001/notes.txt"}
+    assert not (tmp_path / "out/00000003").exists()
+
+
+def test_a_record_cannot_reach_outside_its_folder(detect, photos, tmp_path):
+    pair = photos / "t0/00000000.png", photos / "t1/00000000.png"
+    detect(*pair)
+    name, digest = json.loads((tmp_path / "out" / RECORD).read_text().splitlines()[0])
+    outside = shutil.copy(tmp_path / "out" / name, tmp_path / "outside")
+    with (tmp_path / "out" / RECORD).open("a") as record:
+        record.writelines(json.dumps([path, digest]) + "\n" for path in ("../outside", str(outside)))
+    assert detect(*pair) == 0 and outside.exists()
+
+
+def test_results_among_the_photos_are_not_taken_for_photos(fewshot, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    for _ in range(2):
+        assert run("detect", data / "t0", data / "t1", "--model", fewshot, "--no-align", "-o", data / "t1/out") == 0
+
+
+def test_evaluate_keeps_a_users_report(fewshot, photos, tmp_path):
+    (tmp_path / "report.csv").write_text("mine")
+    assert run("evaluate", fewshot, "--data", photos, "-o", tmp_path) == 1 and files(tmp_path) == {"report.csv"}
