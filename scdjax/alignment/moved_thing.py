@@ -13,27 +13,31 @@ from scdjax.geometry.homography import Homography, rescaling, resized, transform
 def follows_one_thing(pair: WorkingPair, homography: Homography, evidence: Evidence) -> bool:
     """Whether a homography follows one thing, while the rest of the scene stays in place or shows no sign of moving."""
     settings, moving = pair.settings, evidence.for_move
-    if not moving.any():
-        return False
     crosses = _crosses_the_view(evidence, settings)
     if _ground_stays(evidence, crosses, settings):
         return True
 
+    textures = [_main_texture(view, settings) for view in (evidence.before, evidence.in_place)]
+    plain_ground = not _runs_out_of_frame(textures, evidence, settings)
+    # On a plain ground the thing's outline shows even where a rough warp does not make its pixels match.
+    seen = moving | textures[0] if plain_ground else moving
+    if not seen.any():
+        return False
     to_after = resized(homography, pair.shapes, (moving.shape, moving.shape))
     here = _hull(moving)
     area = max(_share(here, evidence.before.valid), _share(_carried(here, to_after), evidence.in_place.valid))
     window = np.ones((settings.evidence_window,) * 2, np.uint8)
-    thing = _hull(_largest_patch(cv2.dilate(moving.view(np.uint8), window) > 0))
+    thing = _hull(_largest_patch(cv2.dilate(seen.view(np.uint8), window) > 0))
     if area > settings.max_thing_area or _share(~thing, moving) > settings.min_evidence_elsewhere:
         return False
 
     rest = ~(thing | _carried(thing, to_after))
     if not crosses and _recognised_in_place(pair, homography, rest):
         return True
-    return not (
-        pair.mean_shift(homography) < settings.min_thing_shift
-        or _texture_runs_out_of_frame(evidence, settings)
-        or _shading_follows(evidence, rest, settings)
+    return (
+        plain_ground
+        and pair.mean_shift(homography) >= settings.min_thing_shift
+        and not _shading_follows(evidence, rest, settings)
     )
 
 
@@ -48,6 +52,8 @@ def _crosses_the_view(evidence: Evidence, settings: AlignmentSettings) -> bool:
 def _ground_stays(evidence: Evidence, crosses: bool, settings: AlignmentSettings) -> bool:
     """Whether much texture stays in place, and is no mere caption or bonnet in front of a scene that moves."""
     moving, staying = evidence.for_move, evidence.for_staying
+    if not moving.any() or staying.mean() < settings.min_staying_area:
+        return False
     share = staying.sum() / moving.sum()
     if not crosses:
         return share > settings.min_evidence_elsewhere
@@ -64,14 +70,19 @@ def _recognised_in_place(pair: WorkingPair, homography: Homography, region: Regi
     return bool(in_place > max(pair.settings.min_cells_in_place, pair.settings.min_recognition_gain * moved))
 
 
-def _texture_runs_out_of_frame(evidence: Evidence, settings: AlignmentSettings) -> bool:
+def _main_texture(view: View, settings: AlignmentSettings) -> Region:
+    """The largest patch of a photo that is not plain."""
+    if not view.valid.any():
+        return view.valid
+    local = contrast(view, settings)
+    textured = local > settings.texture_share * np.percentile(local[view.valid], settings.texture_percentile)
+    return _largest_patch(textured & view.valid)
+
+
+def _runs_out_of_frame(textures: list[Region], evidence: Evidence, settings: AlignmentSettings) -> bool:
     """Whether texture reaches the same sides of both photos, as a scene's does. A thing has ground around it."""
-    sides = []
-    for view in (evidence.before, evidence.in_place):
-        local = contrast(view, settings)
-        textured = local > settings.texture_share * np.percentile(local[view.valid], settings.texture_percentile)
-        sides.append(_sides_reached(_largest_patch(textured & view.valid), view.valid))
-    return bool(np.count_nonzero(sides[0] & sides[1]) >= settings.scene_sides)
+    first, second = map(_sides_reached, textures, (evidence.before.valid, evidence.in_place.valid))
+    return bool(np.count_nonzero(first & second) >= settings.scene_sides)
 
 
 def _sides_reached(region: Region, valid: Region) -> np.ndarray:

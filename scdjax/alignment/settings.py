@@ -164,6 +164,8 @@ class AlignmentSettings:
     """On a plain ground, a smaller move is put down to the camera. Chosen: following it loses little of the view."""
     min_evidence_elsewhere: float = 0.15
     """Evidence beside the thing counts from this share of the evidence for the move. Tried."""
+    min_staying_area: float = 0.02
+    """And evidence for staying from this share of the photo. Tried: chance gave 0.005 on turned TSUNAMI pairs."""
     crossing_extent: tuple[float, float] = (0.95, 0.65)
     """What is this wide, or this high, as shares of the common view and of the photo, crosses the view. Tried."""
     min_evidence_against_crossing: float = 0.4
