@@ -120,7 +120,7 @@ def test_a_folder_goes_on_past_a_bad_file_and_names_stay_text(finetuned, tmp_pat
 
 
 def test_detect_overwrites_no_input_and_no_run(finetuned, photos, tmp_path, capsys):
-    before = shutil.copy(photos / "t0/00000000.png", tmp_path / "aligned.png")
+    before = shutil.copy(photos / "t0/00000000.png", tmp_path / "overlay.png")
     assert run("detect", before, photos / "t1/00000000.png", "--model", finetuned, "-o", tmp_path) == 1
     assert "would overwrite the input" in capsys.readouterr().err
     assert run("detect", before, before, "--model", finetuned, "-o", finetuned) == 1

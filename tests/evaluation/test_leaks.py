@@ -32,7 +32,7 @@ def test_renamed_and_recompressed_training_pairs_are_left_out_and_counted(fewsho
 
 
 def test_a_model_remembers_what_its_start_has_seen(pretrained, photos, tmp_path):
-    settings = FEWSHOT | {"data.path": "generated", "data.scenes": 5, "data.size": 32, "init": pretrained}
+    settings = FEWSHOT | {"data.path": "generated-yaw20-30", "data.scenes": 5, "data.size": 32, "init": pretrained}
     model_file.save(make_task(scdjax.config.load("fewshot", settings)).model, tmp_path / "model.safetensors")
     assert evaluate(tmp_path, photos, fold=0)["left_out_trained"] == 0
     with pytest.raises(scdjax.UserError, match="trained on all 2 pairs"):
