@@ -6,6 +6,7 @@ import re
 import tomllib
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from flax import nnx
@@ -171,3 +172,37 @@ def test_dropout_further_maps_and_a_changed_default(tmp_path, monkeypatch):
     detector = scdjax.load(tmp_path / "whole", align=False)
     assert detector.model.network.gain == 2
     np.testing.assert_array_equal(detector.detect(before, after).maps["brighter"], after[..., 0] > 100)
+
+
+@scdjax.register_network("projected")
+class Projected(Dropped):
+    def __init__(self, rngs):
+        super().__init__(rngs)
+        self.projection = jax.random.normal(rngs.params(), (3, 2))
+        self.order = nnx.Variable(np.array([2, 1, 0], np.int32))
+
+    def predict(self, before, after, dtype):
+        distance = ((before / 255 - after / 255)[..., self.order[...]] @ self.projection).sum(-1)
+        return scdjax.Prediction(nnx.sigmoid(distance + self.bias[...]), distance=distance)
+
+
+def test_a_model_file_keeps_bare_arrays_and_whole_numbers(tmp_path):
+    model, pair = train("mean", "projected", tmp_path, steps=1), scene(0, 32)[:2]
+    trained, loaded = (scdjax.load(each, align=False).detect(*pair) for each in (model, tmp_path))
+    assert trained.maps["distance"].std() > 0
+    np.testing.assert_array_equal(loaded.maps["distance"], trained.maps["distance"])
+    assert run("export", tmp_path, "-o", tmp_path / "weights.safetensors") == 0
+
+
+@pytest.mark.parametrize(
+    ("wrap", "message"),
+    [
+        (lambda p: p, "must return a scdjax.Prediction"),
+        (lambda p: scdjax.Prediction(p[..., None]), r"`probability` as \(2, 32, 32\), not \(2, 32, 32, 1\)"),
+        (lambda p: scdjax.Prediction(p, coarse=p[:, ::4, ::4]), r"`coarse` as \(2, 32, 32\)"),
+    ],
+)
+def test_a_wrong_prediction_is_named_before_training(wrap, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(Dropped, "predict", lambda self, before, after, dtype: wrap(before.mean(-1)))
+    with pytest.raises(scdjax.UserError, match=message):
+        train("mean", "dropped", tmp_path)

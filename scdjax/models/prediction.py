@@ -35,7 +35,8 @@ class Prediction(Mapping[str, Map]):
     Args:
         probability: Of change, (batch, height, width).
         flow: From a network that aligns: the offsets dx, dy at which the second image shows each pixel.
-        **maps: Any others. They reach `Result.maps` and exported graphs under these names.
+        **maps: Any others. They reach `Result.maps` and exported graphs under these names. A bare array is blended
+            by its mean.
 
     Example:
         >>> import numpy as np
@@ -44,9 +45,10 @@ class Prediction(Mapping[str, Map]):
         ['probability', 'kind']
     """
 
-    def __init__(self, probability: Any, flow: Any = None, **maps: Map) -> None:
+    def __init__(self, probability: Any, flow: Any = None, **maps: Any) -> None:
         offsets = {} if flow is None else {"flow": Map(flow, Blend.OFFSETS)}
-        self._maps = {"probability": Map(probability), **offsets, **maps}
+        others = {name: each if isinstance(each, Map) else Map(each) for name, each in maps.items()}
+        self._maps = {"probability": Map(probability), **offsets, **others}
 
     @classmethod
     def of(cls, maps: Mapping[str, Map]) -> "Prediction":

@@ -12,7 +12,7 @@ from scdjax.weights import model_file
 from scdjax.weights.downloads import download
 from scdjax.weights.importing import open_model
 from scdjax.weights.model import Model
-from scdjax.weights.state import Tensors, assign, tensors, variables
+from scdjax.weights.state import Tensors, assign, tensors
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def copy_encoder(source: Encoder, target: Encoder, origin: object) -> None:
     weights = tensors(source)
     if source.normalization != target.normalization:
         weights = refold_stem(weights, source.normalization, target.normalization)
-    assign(target, {name: weights[name] for name in variables(target).keys() & weights.keys()}, origin)
+    assign(target, {name: weights[name] for name in tensors(target).keys() & weights.keys()}, origin)
 
 
 def _fill_encoders(network: nnx.Module, name: str, source: Model, init: str) -> None:

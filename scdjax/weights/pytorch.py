@@ -108,10 +108,9 @@ def _our_layout(name: str, key: str, value: np.ndarray) -> np.ndarray:
 
 def to_state_dict(module: nnx.Module) -> Tensors:
     """The module's weights as its PyTorch original holds them, as views."""
-    state, keys = {}, _keys(module)
-    for name, value in tensors(module).items():
-        key = keys[name]
-        state[key] = _their_layout(name, key, value)
+    state, values = {}, tensors(module)
+    for name, key in _keys(module).items():
+        state[key] = _their_layout(name, key, values[name])
         if key.endswith("running_var"):
             state[key.replace("running_var", "num_batches_tracked")] = np.zeros((), np.int64)
     return state

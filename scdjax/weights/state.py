@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Mapping
 
+import jax
 import numpy as np
-from flax import nnx
+from flax import nnx, traverse_util
 
 from scdjax.errors import UserError, listing
 
@@ -16,8 +17,18 @@ def variables(module: nnx.Module) -> dict[str, nnx.Variable]:
     return {".".join(map(str, path)): node for path, node in found if not isinstance(node, nnx.RngState)}
 
 
+def _bare_arrays(module: nnx.Module) -> dict[str, tuple[tuple, np.ndarray]]:
+    """Arrays that are in no `Variable`, with their paths. One that was drawn at random cannot be made again."""
+    return {
+        ".".join(map(str, path)): (path, np.asarray(node))
+        for path, node in nnx.to_flat_state(nnx.state(module))
+        if isinstance(node, jax.Array | np.ndarray) and not jax.dtypes.issubdtype(node.dtype, jax.dtypes.prng_key)
+    }
+
+
 def tensors(module: nnx.Module) -> Tensors:
-    return {name: np.asarray(variable.get_value()) for name, variable in variables(module).items()}
+    bare = {name: value for name, (_, value) in _bare_arrays(module).items()}
+    return {name: np.asarray(variable.get_value()) for name, variable in variables(module).items()} | bare
 
 
 def weights_digest(module: nnx.Module) -> str:
@@ -43,8 +54,13 @@ def check_fit(expected: Mapping[str, tuple[int, ...]], given: Tensors, source: o
 
 
 def assign(module: nnx.Module, given: Tensors, source: object) -> None:
-    """Sets every weight of the module, or none."""
-    targets = variables(module)
-    check_fit({name: variable.shape for name, variable in targets.items()}, given, source)
+    """Sets every weight of the module, or none. A bare array that is not given stays, as PyTorch's files lack those."""
+    targets, bare = variables(module), {name: entry for name, entry in _bare_arrays(module).items() if name in given}
+    shapes = {name: value.shape for name, (_, value) in bare.items()}
+    check_fit({name: variable.shape for name, variable in targets.items()} | shapes, given, source)
     for name, variable in targets.items():
-        variable.set_value(np.asarray(given[name], np.float32))
+        is_float = jax.dtypes.issubdtype(variable.dtype, np.floating)
+        variable.set_value(np.asarray(given[name], np.float32 if is_float else variable.dtype))
+    if bare:
+        values = {path: np.asarray(given[name], old.dtype) for name, (path, old) in bare.items()}
+        nnx.update(module, traverse_util.unflatten_dict(values))
