@@ -1,9 +1,10 @@
 """Configs: the keys that all share, loading by name or path, overrides and checks."""
 
+import ast
 import copy
 import difflib
-import json
 import math
+import numbers
 import os
 import runpy
 from collections.abc import Callable, Iterable, Mapping
@@ -41,7 +42,6 @@ _CHOICES = {
     "data.mask": ("auto", "white", "black"),
     "data.split": ("train", "val", "all"),
     "data.view": ("auto", "resize", "patches", "crop", "area"),
-    "model.output_stride": (16, 32),
     "optimizer.name": ("adam", "adamw", "lars"),
     "optimizer.schedule": ("cosine", "linear", "constant"),
 }
@@ -184,7 +184,9 @@ def load(name: str | os.PathLike[str] | ConfigDict, overrides: Mapping[str, obje
         300
     """
     if isinstance(name, ConfigDict):
-        return override(name, overrides or {})
+        return override(_completed(name), overrides or {})
+    if not isinstance(name, str | os.PathLike):
+        raise UserError(f"The config is a {type(name).__name__}. Give a name, a file's path or a ConfigDict.")
     module = read_file(name)
     if "get_config" not in module:
         raise UserError(f"The config {name} must define get_config().")
@@ -196,7 +198,20 @@ def load(name: str | os.PathLike[str] | ConfigDict, overrides: Mapping[str, obje
         raise UserError(f"get_config() of {name} failed: {type(error).__name__}: {error}") from error
     if not isinstance(config, ConfigDict):
         raise UserError(f"get_config() of {name} must return a ConfigDict, such as scdjax.config.load gives.")
-    return override(config, overrides or {})
+    return override(_completed(config), overrides or {})
+
+
+def _completed(config: ConfigDict) -> ConfigDict:
+    """With the default of each shared key that it lacks. The section `model` is the method's own."""
+    if "task" not in config:
+        raise UserError("The config has no key `task`. Start it from scdjax.config.defaults or scdjax.config.load.")
+    config = copy.deepcopy(config).unlock()
+    for key, value in defaults(config.task).items():
+        if key not in config:
+            config[key] = value
+        elif isinstance(value, ConfigDict) and key != "model":
+            config[key].update({name: each for name, each in value.items() if name not in config[key]})
+    return config
 
 
 def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -213,8 +228,14 @@ def _convert(key: str, value: object, current: Any) -> Any:
     try:
         if isinstance(current, bool):
             return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
-        if isinstance(current, tuple):
-            return tuple(map(type(current[0]), json.loads(f"[{text.strip('()[] ').rstrip(',')}]")))
+        if isinstance(current, tuple | list):
+            items = [item.strip(" '\"") for item in text.strip("()[] ").split(",") if item.strip()]
+            return type(current)(_convert(key, item, current[0] if current else None) for item in items)
+        if current is None:
+            try:
+                return ast.literal_eval(text)
+            except (ValueError, SyntaxError):
+                return text
         return type(current)(text)
     except (KeyError, ValueError, TypeError):
         raise UserError(
@@ -227,15 +248,15 @@ def check_value(name: str, value: Any, like: str | None = None) -> None:
     key = like or name
     if key in _CHOICES and value not in _CHOICES[key]:
         raise UserError(f"{name} is {value!r}. Choose one of: {', '.join(map(str, _CHOICES[key]))}.")
-    if key in ("data.path", "init", "model.encoder") and not value.strip():
+    if key in ("data.path", "init", "model.encoder") and not str(value).strip():
         raise UserError(f"{name} is empty. Give it a value, or leave it out.")
     if key == "optimizer.learning_rate" and value == 0:
         raise UserError(f"{name} is 0, so nothing would be learned. It must be above 0.")
     low, high = _RANGES.get(key, (-math.inf, math.inf))
-    for number in value if isinstance(value, tuple) else [value]:
+    for number in value if isinstance(value, tuple | list) else [value]:
         if isinstance(number, float) and not math.isfinite(number) and not (key.endswith("_gb") and number > 0):
             raise UserError(f"{name} is {value}. It must be a finite number.")
-        if key in _RANGES and not low <= number <= high:
+        if isinstance(number, numbers.Real) and not low <= float(number) <= high:
             limits = f"be at least {low}" if high == math.inf else f"lie between {low} and {high}"
             raise UserError(f"{name} is {value}. It must {limits}.")
 

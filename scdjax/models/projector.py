@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from scdjax.errors import UserError
 from scdjax.models.encoders.resnet import ResNet
 from scdjax.models.layers import BatchNorm, Linear, Rng
 from scdjax.models.registry import register_network
@@ -23,6 +24,8 @@ class Projector(nnx.Module):
 @register_network("projected_encoder")
 class ProjectedEncoder(nnx.Module):
     def __init__(self, encoder: str = "resnet50", output_stride: int = 16, *, rng: Rng) -> None:
+        if output_stride not in (16, 32):
+            raise UserError(f"model.output_stride is {output_stride}. Choose one of: 16, 32.")
         self.encoder = ResNet(encoder, output_stride=output_stride, rng=rng)
         self.projector = Projector(self.encoder.widths[-1], rng=rng)
 
