@@ -22,7 +22,7 @@ def load(
     threshold: float | None = None,
     precision: str = "auto",
     batch_size: int | None = None,
-    bands: Sequence[int] | None = None,
+    bands: Sequence[int] | int | str | None = None,
 ) -> Detector:
     """Makes a detector.
 
@@ -43,9 +43,12 @@ def load(
     Example:
         >>> result = scdjax.load("runs/mine", threshold=0.6).detect("before.jpg", "after.jpg")  # doctest: +SKIP
     """
+    from scdjax.config import parse_bands
     from scdjax.inference.detector import Detector
     from scdjax.inference.loading import change_model
 
+    if isinstance(bands, str | int):
+        bands = parse_bands(str(bands), "bands")
     options = {"scale": scale, "threshold": threshold, "precision": precision, "batch_size": batch_size}
     return Detector(change_model(model), align=align, bands=bands, **options)  # type: ignore[arg-type]
 

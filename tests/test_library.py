@@ -107,3 +107,9 @@ def test_a_folder_imports_only_from_those_above_it():
             imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
             used = {node.module.split(".")[1] for node in imports if node.module.startswith("scdjax.")}
             assert not used & set(order[place + 1 :]), path
+
+
+def test_one_band_may_be_a_number_and_data_must_be_a_path(untrained):
+    assert scdjax.load(untrained.model, align=False, bands=2).bands == (2,)
+    with pytest.raises(scdjax.UserError, match="`data` is a NoneType"):
+        scdjax.evaluate(untrained, None)

@@ -35,6 +35,8 @@ def open_pairs(
         fold_rule: How a name gives a fold: 1 for runs and models of format version 1.
         bands: Which bands of a raster are red, green and blue. By default the file says.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise UserError(f"`data` is a {type(path).__name__}. Give the path of a folder of pairs.")
     if not os.fspath(path).strip():
         raise UserError("The data path is empty. Set data.path (or --data) to a folder of pairs, or to `generated`.")
     if is_generated(path):

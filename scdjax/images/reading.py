@@ -33,9 +33,18 @@ def _turned(file: RasterFile) -> Photo:
     return Photo(file.name, colour, valid, file.time, file.bands)
 
 
+def _check_frame(frame: Frame, name: str) -> None:
+    pixels, valid = frame.pixels, frame.valid
+    if not (isinstance(pixels, np.ndarray) and pixels.dtype == np.uint8 and pixels.shape[2:] == (3,)):
+        raise UserError(f"The pixels of {name} must be a uint8 array (height, width, 3).")
+    if valid is not None and not (isinstance(valid, np.ndarray) and (valid.dtype, valid.shape) == (bool, frame.shape)):
+        raise UserError(f"`valid` of {name} must be a bool array {frame.shape}, as its pixels are.")
+
+
 def _open(source: ImageLike, argument: str, bands: Bands | None) -> Layer:
     name = name_of(source, f"`{argument}`")
     if isinstance(source, Frame):
+        _check_frame(source, name)
         return Photo(name, source.pixels, source.valid, source.time, source.bands, source.georeference)
     if not isinstance(source, str | os.PathLike | bytes | Image.Image | np.ndarray):
         given = "None" if source is None else f"of the type {type(source).__name__}"

@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from support import save
 
 from scdjax.errors import UserError
+from scdjax.images.frame import Frame
 from scdjax.images.reading import read_frame, read_frames
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -120,3 +121,17 @@ masks.read_mask(pathlib.Path({files[1]!r}), "any", photo=pathlib.Path({files[0]!
 assert not {{"rasterio", "pi_heif"}} & set(sys.modules) and warnings.filters == filters
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "valid", "message"),
+    [
+        (PHOTO / 255, None, "pixels of `after`"),
+        (PHOTO[..., 0], None, "pixels of `after`"),
+        (PHOTO, np.ones(PHOTO.shape[:2], np.uint8), "`valid` of `after`"),
+        (PHOTO, np.ones((2, 2), bool), "`valid` of `after`"),
+    ],
+)
+def test_a_frame_of_the_wrong_type_or_shape_is_named(pixels, valid, message):
+    with pytest.raises(UserError, match=message):
+        read_frames(PHOTO, Frame(pixels, valid))
