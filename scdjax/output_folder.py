@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from scdjax.errors import UserError, listing
+from scdjax.files import write_atomically
 
 RECORD = ".scdjax-outputs.jsonl"
 
@@ -59,16 +60,25 @@ class OutputFolder:
                 f"stay as they are. Move them, or name another output folder:{listing(taken)}"
             )
 
-    def clear(self) -> None:
-        """Removes the results of earlier runs, which would be taken for this one's."""
-        self._earlier, stale = {}, [self.root / name for name in self._earlier]
+    @property
+    def earlier_results(self) -> set[Path]:
+        """The files that earlier runs wrote, and that are as they left them."""
+        return {self.root / name for name in self._earlier}
+
+    def clear(self, only: tuple[str, ...] = ("",)) -> None:
+        """Removes the results of earlier runs, which would be taken for this one's: those whose names start so."""
+        stale = [self.root / name for name in self._earlier if name.startswith(only)]
+        self._earlier = {name: digest for name, digest in self._earlier.items() if not name.startswith(only)}
         for path in stale:
             if path.resolve() not in self._inputs:
                 path.unlink()
             for folder in path.relative_to(self.root).parents[:-1]:
                 with contextlib.suppress(OSError):  # unless it is empty
                     (self.root / folder).rmdir()
-        (self.root / RECORD).unlink(missing_ok=True)
+        if self._earlier:
+            write_atomically(self.root / RECORD, "".join(json.dumps(entry) + "\n" for entry in self._earlier.items()))
+        else:
+            (self.root / RECORD).unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def writing(self, name: str) -> Iterator[Path]:

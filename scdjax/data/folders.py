@@ -84,6 +84,19 @@ def match(before: Named, after: Named) -> dict[str, tuple[Path, Path]]:
     return {name: (path, later[name]) for name, path in before.items() if name in later}
 
 
+def _match_or_expect(before: Path, after: Path) -> dict[str, tuple[Path, Path]]:
+    """As `match`, but beside whole pairs, a photo left over is paired with the file that it lacks."""
+    first, second = by_name(before), by_name(after)
+    if not (later := partners(first, second)):
+        return match(first, second)
+    lone = {*_left_over(first, (first[name] for name in later), second), *_left_over(second, later.values(), first)}
+    return {
+        name: (path, later.get(name) or after / path.relative_to(before))
+        for name, path in first.items()
+        if name in later or path in lone
+    } | {name: (before / path.relative_to(after), path) for name, path in second.items() if path in lone}
+
+
 def masks_of(pairs: Mapping[str, object], masks: Named) -> Named:
     """The mask of each pair that has one. A mask left over is an error."""
     found = partners(pairs, masks)
@@ -148,6 +161,8 @@ def pair_of_files(before: Path, after: Path, labels: Path | None = None) -> File
 def pairs_in_folders(before: Path, after: Path, labels: Path | None = None) -> list[Files]:
     """The pairs of two folders, matched by name at any depth. Files that are passed over are named in the log.
 
+    A photo without a partner gives a pair that cannot be read, so that it does not keep the others from being compared.
+
     Args:
         before: The folder of first photos, or one photo that every photo in `after` is compared with.
         after: The folder of second photos.
@@ -160,7 +175,7 @@ def pairs_in_folders(before: Path, after: Path, labels: Path | None = None) -> l
     if not after.is_dir():
         raise UserError(f"{after} is a file, but {before} is a folder. Give two files, or a folder of later photos.")
     if before.is_dir():
-        pairs = match(by_name(before), by_name(after))
+        pairs = _match_or_expect(before, after)
     else:
         pairs = {name: (before, path) for name, path in by_name(after).items() if path.resolve() != before.resolve()}
     if not pairs:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from scdjax.errors import UserError
 from scdjax.images.photos import SUFFIXES
-from scdjax.output_folder import RECORD
+from scdjax.output_folder import OutputFolder
 
 log = logging.getLogger(__name__)
 
@@ -53,15 +53,23 @@ def files_in(folder: Path) -> list[Path]:
     return [folder / entry.name for entry in _entries(folder) if not entry.is_dir()]
 
 
-def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """The files at any depth, sorted, without hidden ones and litter. A folder that cannot be read is given itself."""
-    above = (*above, folder.resolve())
+def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     for entry in _entries(folder):
         path = folder / entry.name
         if not entry.is_dir() or not os.access(path, os.R_OK):
             yield path
-        elif path.resolve() not in above and not (path / RECORD).exists():  # not a link back up, nor results
+        elif path.resolve() not in above:  # not a link back up
             yield from walk(path, above)
+
+
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """The files at any depth, sorted, without hidden ones, litter and scdjax's own results.
+
+    A folder that cannot be read is given itself.
+    """
+    paths = list(_files_under(folder, (*above, folder.resolve())))
+    results = OutputFolder(folder).earlier_results
+    return [path for path in paths if path not in results]
 
 
 def is_image(path: Path) -> bool:

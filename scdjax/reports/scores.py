@@ -9,7 +9,7 @@ from scdjax.evaluation.protocol import evaluate
 from scdjax.files import PathLike
 from scdjax.inference.detector import Detector
 from scdjax.output_folder import OutputFolder
-from scdjax.reports.gallery import REPORT_FILES, Gallery
+from scdjax.reports.gallery import REPORT_FILES, THUMBNAILS, Gallery
 from scdjax.synthetic.corruptions import FAMILIES, SEVERITIES
 
 
@@ -38,7 +38,7 @@ def evaluate_with_report(detector: Detector, data: PathLike, folder: Path, **opt
 
     def add(compared: Compared) -> None:
         if not len(gallery):  # so that a mistake in the arguments leaves an earlier report as it is
-            output.clear()
+            output.clear(only=(*REPORT_FILES, f"{THUMBNAILS}/"))
         gallery.add(*compared)
 
     scores = evaluate(detector, data, on_pair=add, **options)

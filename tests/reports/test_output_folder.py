@@ -6,7 +6,8 @@ import shutil
 import pytest
 from support import run
 
-from scdjax.output_folder import RECORD
+from scdjax.data.layouts import find_files
+from scdjax.output_folder import RECORD, OutputFolder
 
 
 @pytest.fixture
@@ -68,3 +69,32 @@ def test_results_among_the_photos_are_not_taken_for_photos(fewshot, photos, tmp_
 def test_evaluate_keeps_a_users_report(fewshot, photos, tmp_path):
     (tmp_path / "report.csv").write_text("mine")
     assert run("evaluate", fewshot, "--data", photos, "-o", tmp_path) == 1 and files(tmp_path) == {"report.csv"}
+
+
+def test_a_photo_that_went_away_is_named_and_its_old_results_go(detect, photos, tmp_path, capsys):
+    data = shutil.copytree(photos, tmp_path / "data")
+    assert detect(data / "t0", data / "t1") == 0
+    for path in (gone := [data / "t1/00000001.png", data / "t0/00000002.png"]):
+        path.unlink()
+    assert detect(data / "t0", data / "t1") == 1
+    out, err = capsys.readouterr()
+    assert "8 of 10 pairs" in out and all(f"{path} does not exist" in err for path in gone)
+    assert len(list(tmp_path.glob("out/*/mask.png"))) == 8
+
+
+def test_results_beside_a_pair_neither_hide_it_nor_label_it(photos, tmp_path):
+    for site in ("gate", "yard"):
+        (tmp_path / site).mkdir()
+        for time, name in (("t0", "before"), ("t1", "after")):
+            shutil.copy(photos / time / "00000000.png", tmp_path / site / f"{name}.png")
+    OutputFolder(tmp_path / "gate").write("mask.png", (photos / "mask/00000000.png").read_bytes())
+    assert {pair.name: pair.mask for pair in find_files(tmp_path)} == {"gate": None, "yard": None}
+    corrected = shutil.copy(photos / "mask/00000001.png", tmp_path / "gate/mask.png")
+    assert find_files(tmp_path)[0].mask == corrected
+
+
+def test_evaluate_leaves_the_masks_of_detect(detect, fewshot, photos, tmp_path):
+    pair = photos / "t0/00000000.png", photos / "t1/00000000.png"
+    assert detect(*pair) == 0
+    assert run("evaluate", fewshot, "--data", photos, "--no-align", "-o", tmp_path / "out") == 0
+    assert (tmp_path / "out/mask.png").exists() and detect(*pair) == 0
