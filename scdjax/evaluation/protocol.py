@@ -89,6 +89,8 @@ def evaluate(
     trained = sum(leaks.trained_on(detector.model, summaries))
     if trained and not with_trained:
         pairs = _without_trained(detector.model, pairs, summaries, split, data)
+    elif trained and split != "train":
+        log.warning("These scores include %d of %d pairs that the model has trained on.", trained, len(pairs))
     protocol = {"split": split, "fold": fold, "threshold": detector.threshold}
     protocol |= {"trained_pairs" if with_trained else "left_out_trained": trained}
     scores, masks = [], []

@@ -21,14 +21,14 @@ def evaluate(model, data, **options):
     return scdjax.evaluate(scdjax.load(model, align=False), data, **options)
 
 
-def test_renamed_and_recompressed_training_pairs_are_left_out_and_counted(fewshot, photos, tmp_path):
+def test_renamed_and_recompressed_training_pairs_are_left_out_and_counted(fewshot, photos, tmp_path, caplog):
     for path in photos.glob("*/*.png"):  # the run has four labelled pairs, four without labels, and two held out
         suffix = ".png" if path.parent.name == "mask" else ".jpg"
         save(tmp_path / "test" / path.parent.name / f"x{path.stem}{suffix}", np.asarray(Image.open(path)), quality=85)
     scores = evaluate(fewshot, tmp_path)
     assert (scores["pairs"], scores["left_out_trained"]) == (2, 8)
     scores = evaluate(fewshot, tmp_path, split="all")
-    assert (scores["pairs"], scores["trained_pairs"]) == (10, 8)
+    assert (scores["pairs"], scores["trained_pairs"]) == (10, 8) and "include 8 of 10 pairs" in caplog.text
 
 
 def test_a_model_remembers_what_its_start_has_seen(pretrained, photos, tmp_path):
