@@ -91,7 +91,7 @@ def evaluate(
         model: A detector, or anything that `load` takes.
         data: A folder of pairs with masks, a prepared set, or the name of generated scenes.
         split: `train`, `val`, `test` or `all`. By default `test`, or `all` where nothing was held out. Pairs that
-            the model has trained on are left out, unless this is given as `train` or `all`.
+            the model has trained on are left out, unless this is `train`, or `all` of the set that it trained on.
         fold: Which fold is the test split. By default the one that the model's training held out.
         mask: The colour that marks change in the masks: `white`, `black` or `auto`.
         limit: Scores only this many pairs, spread over the split. 0 is all.

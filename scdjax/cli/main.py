@@ -144,7 +144,7 @@ def _load_plugins(modules: list[str]) -> None:
     """A module may be installed, lie in the working directory, or be given as the path of its file."""
     for module in modules:
         folder, name = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
-        sys.path.append(str(folder.resolve()))
+        sys.path.insert(0 if module.endswith(".py") else len(sys.path), str(folder.resolve()))
         load_plugin(name)
 
 

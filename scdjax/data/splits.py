@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from scdjax.config import parse_bands
 from scdjax.data.pairs import Pair, has_folds, members, select
 from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
+from scdjax.images.digests import digest
 from scdjax.weights.model import HeldOut
 
 
@@ -19,6 +21,11 @@ class Splits(NamedTuple):
     val: list[Pair]
     test: list[Pair]
     held_out: HeldOut
+
+
+def names_digest(pairs: Sequence[Pair]) -> str:
+    """Tells a set from another, wherever it lies."""
+    return digest(np.array([pair.name for pair in pairs]))
 
 
 def split_of(pairs: Sequence[Pair], split: str, held_out: HeldOut, source: object) -> list[Pair]:
@@ -43,7 +50,7 @@ def open_splits(data: ConfigDict, *, singles: bool = False) -> Splits:
     )
     # The pre-cut PCD has given splits, in a folder for each fold.
     fold = data.fold if data.split != "all" and (has_folds(pairs) or data.fold) else None
-    held_out = HeldOut(fold, data.val_fold if data.val_fold >= 0 else None, data.fold_rule)
+    held_out = HeldOut(fold, data.val_fold if data.val_fold >= 0 else None, data.fold_rule, names_digest(pairs))
     if held_out.val_fold is not None and (data.val_fold == data.fold or not has_folds(pairs) or data.split != "train"):
         raise UserError(
             "data.val_fold sets aside one of the training folds. So it needs a set without given splits, "

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -14,7 +14,7 @@ from scdjax.data.checks import Summary
 from scdjax.data.generated import is_generated
 from scdjax.data.pairs import Pair, has_folds
 from scdjax.data.sources import open_pairs
-from scdjax.data.splits import split_of
+from scdjax.data.splits import names_digest, split_of
 from scdjax.errors import UserError
 from scdjax.evaluation import robustness
 from scdjax.evaluation.comparing import Compared, compare, totals, warn_of_unrelated
@@ -25,10 +25,16 @@ from scdjax.weights.model import Model
 log = logging.getLogger(__name__)
 
 
-def _split(
-    detector: Detector, data: PathLike, split: str | None, fold: int | None, mask_polarity: str
-) -> tuple[list[Pair], str, int | None]:
-    """The labelled pairs of the split, its name, and the fold that defines it."""
+class _Split(NamedTuple):
+    pairs: list[Pair]
+    """Those with masks."""
+    name: str
+    fold: int | None
+    holds_training_split: bool
+    """Whether it is `train`, or all of the very set that the model was trained on."""
+
+
+def _split(detector: Detector, data: PathLike, split: str | None, fold: int | None, mask_polarity: str) -> _Split:
     model, held_out = detector.model, detector.model.held_out
     if fold is not None:
         val_fold = None if fold == held_out.val_fold else held_out.val_fold
@@ -40,12 +46,17 @@ def _split(
     split = split or ("all" if folds and held_out.fold is None else "test")
     if model.trained_on is None and (held_out.fold != model.held_out.fold or (folds and split == "all")):
         log.warning("A model file of version 1 does not know its training pairs. If they are among these, they count.")
+    holds_training_split = split == "train" or (split == "all" and names_digest(pairs) == held_out.names)
     pairs = split_of(pairs, split, held_out, data)
     if 0 < len(labelled := [pair for pair in pairs if pair.mask]) < len(pairs):
         log.warning("Only %d of the %d pairs have a mask, and are scored.", len(labelled), len(pairs))
         pairs = labelled
     checks.require_masks(pairs, "Scores need them; `scdjax detect` does not.")
-    return pairs, split, fold if folds and split != "all" else None
+    return _Split(pairs, split, fold if folds and split != "all" else None, holds_training_split)
+
+
+def _spread(pairs: list[Pair], limit: int) -> list[Pair]:
+    return [pairs[place * len(pairs) // limit] for place in range(limit)] if 0 < limit < len(pairs) else pairs
 
 
 def _without_trained(
@@ -55,7 +66,7 @@ def _without_trained(
         return [pairs[place] for place in kept]
     raise UserError(
         f"The model has trained on all {len(pairs)} pairs of the {split} split of {data}, so a score would say nothing "
-        "of new photos. Score other pairs or, to see how well it fits these, ask for the split `all` or `train`."
+        "of new photos. Score other pairs or, to see how well it fits these, ask for the split `train`."
     )
 
 
@@ -75,20 +86,23 @@ def evaluate(
 ) -> dict[str, Any]:
     """The scores, with the protocol that they were measured under. `scdjax.evaluate` explains the options.
 
-    Pairs that the model has trained on are scored only `with_trained`: by default, if `split` names the training split.
+    Pairs that the model has trained on are scored only `with_trained`: by default, if `split` asks for the training split.
     """
     config.check_value("split", split or "test", like="evaluate.split")
     config.check_value("fold", fold or 0, like="data.fold")
     config.check_value("mask", mask_polarity, like="data.mask")
     config.check_value("limit", limit, like="evaluate.limit")
-    with_trained = split in ("train", "all") if with_trained is None else with_trained
-    pairs, split, fold = _split(detector, data, None if split == "auto" else split, fold, mask_polarity)
-    if 0 < limit < len(pairs):
-        pairs = [pairs[place * len(pairs) // limit] for place in range(limit)]
+    chosen = _split(detector, data, None if split == "auto" else split, fold, mask_polarity)
+    if with_trained is None:
+        with_trained = split == chosen.name and chosen.holds_training_split
+    pairs, split, fold = _spread(chosen.pairs, limit), chosen.name, chosen.fold
     summaries = checks.check_pairs(pairs, masks=True, mask_polarity=mask_polarity)
     trained = sum(leaks.trained_on(detector.model, summaries))
     if trained and not with_trained:
-        pairs = _without_trained(detector.model, pairs, summaries, split, data)
+        if len(pairs) < len(chosen.pairs):  # the limit counts the pairs that are scored
+            summaries = checks.check_pairs(chosen.pairs, masks=True, mask_polarity=mask_polarity)
+        unseen = _without_trained(detector.model, chosen.pairs, summaries, split, data)
+        pairs, trained = _spread(unseen, limit), len(chosen.pairs) - len(unseen)
     elif trained and split != "train":
         log.warning("These scores include %d of %d pairs that the model has trained on.", trained, len(pairs))
     protocol = {"split": split, "fold": fold, "threshold": detector.threshold}

@@ -38,7 +38,7 @@ def _score(job: Job) -> dict[str, object]:
     if not isinstance(model.network, ChangeModel):
         return result
     if other:
-        options["with_trained"] = split in ("train", "all")
+        options["with_trained"] = False if split == "auto" else None
         split = split if split != "auto" else "all" if has_folds(open_pairs(other)) else "test"
         return result | evaluate(Detector(model, align=align), other, split=split, **options)
     if split == "auto":

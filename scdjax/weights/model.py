@@ -21,6 +21,8 @@ class HeldOut:
     val_fold: int | None = None
     fold_rule: int = FOLD_RULE
     """How names were dealt into folds: a config's `data.fold_rule`."""
+    names: str | None = None
+    """A digest of the names of all the set's pairs."""
 
 
 @dataclasses.dataclass(repr=False)

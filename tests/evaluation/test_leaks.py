@@ -25,9 +25,10 @@ def test_renamed_and_recompressed_training_pairs_are_left_out_and_counted(fewsho
     for path in photos.glob("*/*.png"):  # the run has four labelled pairs, four without labels, and two held out
         suffix = ".png" if path.parent.name == "mask" else ".jpg"
         save(tmp_path / "test" / path.parent.name / f"x{path.stem}{suffix}", np.asarray(Image.open(path)), quality=85)
-    scores = evaluate(fewshot, tmp_path)
-    assert (scores["pairs"], scores["left_out_trained"]) == (2, 8)
-    scores = evaluate(fewshot, tmp_path, split="all")
+    for options in ({}, {"split": "all"}, {"limit": 2}):
+        scores = evaluate(fewshot, tmp_path, **options)
+        assert (scores["pairs"], scores["left_out_trained"]) == (2, 8)
+    scores = evaluate(fewshot, photos, split="all")
     assert (scores["pairs"], scores["trained_pairs"]) == (10, 8) and "include 8 of 10 pairs" in caplog.text
 
 
