@@ -84,6 +84,7 @@ def render_pair(photos: Sequence[Path], recipe: Recipe, seed: int, size: int = 3
     images = []
     for seen in views:
         drawn = weather.draw_effects(lighting, strength) if world.outdoors else []
+        drawn = [effect for effect in drawn if effect != "wet" or world.horizon is not None]
         images.append(_lit(lighting, world, seen, drawn, strength) if strength else seen.image)
         effects.update(drawn)
     if recipe.noise and recipe.scene != "drawing" and lighting.random() < SHARED_GRADE_CHANCE:

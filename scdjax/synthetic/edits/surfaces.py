@@ -59,8 +59,8 @@ def drawing(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
         flaw = _flaw(rng, size, centre, _flaw_side(rng, recipe))
         times[rng.integers(2)][flaw] = copper[flaw].sum() < flaw.sum() * rng.uniform(0.3, 0.7)
     scans, inverted = [], rng.random() < 0.7
-    for ink in times:
-        scan = ink.astype(np.float32)
+    for board in times:
+        scan = board.astype(np.float32)
         if recipe.noise:
             ragged = smooth_noise(rng, scan.shape, rng.uniform(1.5, 4)) * (0.03 + 0.1 * recipe.noise)
             level = (rng.uniform(0.3, 0.7) + ragged + 0.07 * smooth_noise(rng, scan.shape, 60)).clip(0.12, 0.85)

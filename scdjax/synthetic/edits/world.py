@@ -12,6 +12,7 @@ from scdjax.synthetic.edits.fields import Rng, blend, blur, channels, displaced
 SKY, GROUND, SOLID = 0, 1, 2  # what a pixel shows; the thing at index i is SOLID + 1 + i
 BOTH = (0, 1)
 FAINTEST_ALPHA = 0.3  # a thing ends here, in the picture as in the mask
+OPAQUE_ALPHA = 0.9999
 FAINTEST_CHANGE = 0.02  # a thing that differs less from what it hides, on average, is not scored
 
 
@@ -122,4 +123,16 @@ def change_mask(world: World, first: View, second: View) -> np.ndarray:
     hidden[changed] |= faint[front]
     if world.changed is not None:
         changed |= world.changed & (first.owners <= SOLID)
-    return np.where(changed & hidden, IGNORE, changed).astype(np.uint8)
+    return np.where(np.where(changed, hidden, _glimpsed(world)), IGNORE, changed).astype(np.uint8)
+
+
+def _glimpsed(world: World) -> np.ndarray:
+    """Where a thing that comes or goes shows at all, if only through the soft edge of a lasting one."""
+    result = np.zeros(world.regions.shape, bool)
+    for thing in world.things:
+        window, part = _overlap(result.shape, thing.sprite, thing.left, thing.top)
+        if part.size and thing.times == BOTH:
+            result[window] &= part[..., 3] < OPAQUE_ALPHA
+        elif part.size:
+            result[window] |= part[..., 3] > FAINTEST_ALPHA
+    return result
