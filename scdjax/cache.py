@@ -1,12 +1,13 @@
 """Keeping arrays in memory, within a budget."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
-import numpy as np
+import jax
 
-Arrays = TypeVar("Arrays", bound=Sequence[np.ndarray | None])
+Arrays = TypeVar("Arrays")
+"""Arrays in any nesting of tuples and lists."""
 
 
 class BudgetCache:
@@ -14,14 +15,14 @@ class BudgetCache:
 
     def __init__(self, gigabytes: float) -> None:
         self._room = gigabytes * 2**30
-        self._kept: dict[Hashable, Sequence[np.ndarray | None]] = {}
+        self._kept: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, make: Callable[[], Arrays]) -> Arrays:
         if key in self._kept:
-            return self._kept[key]  # type: ignore[return-value]
+            return self._kept[key]
         value = make()
-        size = sum(part.nbytes for part in value if part is not None)
+        size = sum(part.nbytes for part in jax.tree.leaves(value))
         with self._lock:
             if size <= self._room and key not in self._kept:
                 self._room -= size

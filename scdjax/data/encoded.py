@@ -1,6 +1,7 @@
 """A training set as aligned pairs with their frozen features, and random windows of those."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -48,7 +49,7 @@ class EncodedSet:
         return len(self._pairs)
 
     def __getitem__(self, index: int) -> EncodedPair:
-        before, after, mask = self._pairs[index]
+        before, after, mask, _ = self._pairs[index]
         if index not in self._digests:
             self._digests[index] = digest(before), digest(after)
         first, second = digests = self._digests[index]
@@ -57,7 +58,13 @@ class EncodedSet:
         return EncodedPair(before, after, pyramids, cues, mask)
 
 
-def _random_window(shape: tuple[int, ...], crop: Shape, rng: np.random.Generator) -> Window:
+def crop_of(shapes: Sequence[tuple[int, ...]], side: int) -> Shape:
+    """Whole cells, of at most `side` pixels and at most the median image."""
+    height, width = (CELL * max(1, int(min(side, np.median(lengths))) // CELL) for lengths in zip(*shapes, strict=True))
+    return height, width
+
+
+def random_window(shape: tuple[int, ...], crop: Shape, rng: np.random.Generator) -> Window:
     """On the grid of coarse cells. Clipping a wider draw shows the rim nearly as often as the middle."""
 
     def start(room: int, side: int) -> int:
@@ -74,11 +81,7 @@ class Windows:
     """
 
     def __init__(self, pairs: EncodedSet, side: int) -> None:
-        self.pairs = pairs
-        height, width = (
-            CELL * max(1, int(min(side, np.median(lengths))) // CELL) for lengths in zip(*pairs.shapes, strict=True)
-        )
-        self.crop = height, width
+        self.pairs, self.crop = pairs, crop_of(pairs.shapes, side)
 
     def __len__(self) -> int:
         return max(self.pairs.labelled or len(self.pairs), _MIN_EPOCH)
@@ -89,7 +92,7 @@ class Windows:
         if labelled and rng.random() < min(0.5, 1 - labelled / total):
             index = int(rng.integers(labelled, total))
         pair = self.pairs[index]
-        window = _random_window(pair.mask.shape, self.crop, rng)
+        window = random_window(pair.mask.shape, self.crop, rng)
 
         def cut(values: np.ndarray) -> np.ndarray:
             stride = len(pair.mask) // len(values)

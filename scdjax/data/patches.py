@@ -45,4 +45,5 @@ class Patches:
         return {
             name: np.rot90(patch.window.cut(array, IGNORE if name == "mask" else 0), patch.quarter_turns)
             for name, array in self._pairs[patch.pair]._asdict().items()
+            if name != "valid"
         }

@@ -22,6 +22,8 @@ class Resized(NamedTuple):
     after: np.ndarray
     mask: np.ndarray
     """IGNORE outside the common view. For a pair without labels, 0 within it."""
+    valid: np.ndarray
+    """The common view."""
 
 
 class Resizer:
@@ -48,6 +50,6 @@ class Resizer:
         shape = self.sizing.shape(*before.shape)
         first, second, valid = register(before, after, self._warps[pair], shape, self.sizing)
         if mask is None and valid.all():
-            return Resized(first, second, np.broadcast_to(np.uint8(0), shape))
+            return Resized(first, second, np.broadcast_to(np.uint8(0), shape), valid)
         labels = 0 if mask is None else resize_labels(mask, shape)
-        return Resized(first, second, np.where(valid, labels, IGNORE).astype(np.uint8))
+        return Resized(first, second, np.where(valid, labels, IGNORE).astype(np.uint8), valid)

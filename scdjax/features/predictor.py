@@ -10,19 +10,19 @@ from scdjax.models.prediction import Prediction
 
 
 class Predictor:
-    """From batches of uint8 tiles to their `Prediction`, as NumPy arrays."""
+    """From batches of uint8 tiles, and their common view, to their `Prediction`, as NumPy arrays."""
 
     def __init__(self, network: ChangeModel, precision: str) -> None:
         self._network, self.compiled = network, Compiled(network, precision)
         dtype = self.compiled.dtype
-        self._predict = self.compiled.function(lambda network, *pair: network.predict(*pair, dtype))
+        self._predict = self.compiled.function(lambda network, *pair: network.predict_in_view(*pair, dtype))
 
     def refresh(self) -> None:
         """Takes the weights that the network has now."""
         self.compiled.update(self._network)
 
-    def __call__(self, before: np.ndarray, after: np.ndarray) -> Prediction:
-        return self._predict(before, after)
+    def __call__(self, before: np.ndarray, after: np.ndarray, valid: np.ndarray) -> Prediction:
+        return self._predict(before, after, valid)
 
 
 class CachedPredictor(Predictor):
@@ -32,7 +32,7 @@ class CachedPredictor(Predictor):
         self._network, self.compiled, self._store = network.head, Compiled(network.head, precision), store  # type: ignore[assignment]
         self._predict = self.compiled.function(lambda head, *inputs: head.predict(*inputs))
 
-    def __call__(self, before: np.ndarray, after: np.ndarray) -> Prediction:
+    def __call__(self, before: np.ndarray, after: np.ndarray, valid: np.ndarray) -> Prediction:
         def pyramid(images: np.ndarray) -> list[np.ndarray]:
             levels = zip(*map(self._store, images), strict=True)
             return [np.stack(level).astype(self.compiled.dtype) for level in levels]

@@ -1,72 +1,63 @@
-"""A frozen backbone's features, computed once."""
+"""What a frozen backbone makes of images, computed once: in float16, in memory and on disk.
 
-import contextlib
+A key is a hash of the weights, the precision, and the pixels at the size at which they were encoded, so no entry is
+ever stale.
+"""
+
 import hashlib
-import os
-import threading
-from pathlib import Path
 
+import jax
 import numpy as np
-import safetensors.numpy
 
-from scdjax import runtime
 from scdjax.cache import BudgetCache
 from scdjax.features.compiled import Compiled
-from scdjax.files import write_atomically
+from scdjax.features.disk_cache import DiskCache
 from scdjax.images.digests import digest
 from scdjax.models.backbone import Backbone
+from scdjax.models.general import GeneralNet
+from scdjax.models.pair_cues import PairCues, Strided
 from scdjax.weights.state import weights_digest
 
-_VERSION = 1  # raise it when the same weights come to give other features
+_VERSION = 1  # raise it when the same weights come to give other features or cues
 
 Pyramid = list[np.ndarray]
 
 
-class FeatureStore:
-    """Float16 pyramids, in memory up to one budget and on disk up to another, from which other runs read too.
+def _identity(backbone: Backbone, compiled: Compiled, settings: object = "") -> str:
+    text = f"{_VERSION} {backbone.names} {compiled.dtype} {weights_digest(backbone)}{settings}"
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
-    A file's name is a hash of the weights, the precision, and the pixels at the size at which they were encoded, so
-    none is ever stale. The files that were used longest ago make room for new ones.
-    """
+
+class FeatureStore:
+    """The pyramid of an image."""
 
     def __init__(self, backbone: Backbone, precision: str, memory: BudgetCache, *, disk_gb: float) -> None:
         compiled = Compiled(backbone, precision)
         self._encode = compiled.function(
             lambda network, images: [x.astype("float16") for x in network(images, compiled.dtype)]
         )
-        identity = f"{_VERSION} {backbone.names} {compiled.dtype} {weights_digest(backbone)}"
-        self._prefix = hashlib.sha256(identity.encode()).hexdigest()[:24]
-        self._folder, self._memory = runtime.cache_dir() / "features", memory
-        self._lock = threading.Lock()
-        found = {}
-        for path in self._folder.glob("*.safetensors"):
-            with contextlib.suppress(FileNotFoundError):  # another run may be making room
-                found[path] = path.stat()
-        self._idle = {path: found[path].st_size for path in sorted(found, key=lambda path: found[path].st_mtime)}
-        self._room = disk_gb * 2**30 - sum(self._idle.values())
+        self._prefix, self._memory, self._disk = _identity(backbone, compiled), memory, DiskCache(disk_gb)
 
     def __call__(self, image: np.ndarray, key: str | None = None) -> Pyramid:
         """`key` is the image's `digest`, if the caller has it."""
-        key = key or digest(image)
-        return self._memory.get(
-            key, lambda: self._read_or_encode(image, self._folder / f"{self._prefix}-{key}.safetensors")
-        )
+        key = f"{self._prefix}-{key or digest(image)}"
+        return self._memory.get(key, lambda: self._disk.get(key, lambda: [x[0] for x in self._encode(image[None])]))
 
-    def _read_or_encode(self, image: np.ndarray, path: Path) -> Pyramid:
-        with self._lock:
-            self._idle.pop(path, None)
-        with contextlib.suppress(FileNotFoundError, safetensors.SafetensorError):
-            os.utime(path)
-            stored = safetensors.numpy.load(path.read_bytes())
-            return [stored[str(level)] for level in range(len(stored))]
-        with self._lock:
-            pyramid = [level[0] for level in self._encode(image[None])]
-            content = safetensors.numpy.save({str(index): level for index, level in enumerate(pyramid)})
-            while self._room < len(content) and self._idle:
-                oldest = next(iter(self._idle))
-                self._room += self._idle.pop(oldest)
-                oldest.unlink(missing_ok=True)
-            if self._room >= len(content):
-                self._room -= len(content)
-                write_atomically(path, content)
-        return pyramid
+
+class CueStore:
+    """The `PairCues` of a registered pair, with no batch axis."""
+
+    def __init__(self, network: GeneralNet, precision: str, *, disk_gb: float) -> None:
+        compiled = Compiled(network, precision)
+        self._measure = compiled.function(
+            lambda network, *pair: [
+                x.astype("float16") for x in jax.tree.leaves(network.measure(*pair, compiled.dtype))
+            ]
+        )
+        self._prefix, self._disk = _identity(network.backbone, compiled, network.head.cues), DiskCache(disk_gb)
+
+    def __call__(self, before: np.ndarray, after: np.ndarray, valid: np.ndarray) -> PairCues:
+        key = f"{self._prefix}-{digest(np.dstack([before, after, valid]))}"
+        arrays = self._disk.get(key, lambda: [x[0] for x in self._measure(before[None], after[None], valid[None])])
+        maps, usual, low = (Strided(*arrays[start : start + 4]) for start in (0, 4, 8))
+        return PairCues(maps, usual, low, differs=arrays[-1])

@@ -169,9 +169,7 @@ class Detector:
 
     def _run_batch(self, batch: list[tuple[_Job, Window]]) -> None:
         padded = batch + batch[-1:] * (self.batch_size - len(batch))
-        predictions = self._predict(
-            np.stack([tiling.cut(job.inputs.before, tile) for job, tile in padded]),
-            np.stack([tiling.cut(job.inputs.after, tile) for job, tile in padded]),
-        )
+        inputs = [[tiling.cut(part, tile) for part in job.inputs] for job, tile in padded]
+        predictions = self._predict(*map(np.stack, zip(*inputs, strict=True)))
         for row, (job, tile) in enumerate(batch):
             job.mosaic.add(tile, jax.tree.map(operator.itemgetter(row), predictions))

@@ -31,7 +31,9 @@ class _Axis:
 def cut(image: np.ndarray, tile: Window) -> np.ndarray:
     """An image smaller than the tile is mirrored to fill it."""
     part = image[tile.slices]
-    return np.pad(part, ((0, tile.height - part.shape[0]), (0, tile.width - part.shape[1]), (0, 0)), "symmetric")
+    return np.pad(
+        part, [(0, tile.height - part.shape[0]), (0, tile.width - part.shape[1]), (0, 0)][: part.ndim], "symmetric"
+    )
 
 
 class Mosaic:

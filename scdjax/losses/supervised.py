@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from scdjax.ops.collectives import sum_shards
+from scdjax.ops.collectives import mean_shards, sum_shards
 
 
 def weighted_mean(values: Array, weight: Array) -> Float[Array, ""]:
@@ -24,6 +24,16 @@ def dice(logit: Float[Array, "b h w"], change: Array, weight: Array) -> Float[Ar
     probability = jax.nn.sigmoid(logit)
     overlap, total = sum_shards(((probability * change * weight).sum(), ((probability + change) * weight).sum()))
     return 1 - (2 * overlap + 1) / (total + 1)
+
+
+def dice_of_each(logit: Float[Array, "b h w"], change: Array, weight: Array, smoothing: float = 64) -> Float[Array, ""]:
+    """The mean of the examples' own Dice losses, in which a small change weighs as much as a large one.
+
+    With no change, marking `smoothing` pixels costs a half.
+    """
+    probability = jax.nn.sigmoid(logit) * weight
+    overlap, total = (probability * change).sum((1, 2)), (probability + change * weight).sum((1, 2))
+    return mean_shards((1 - (2 * overlap + smoothing) / (total + smoothing)).mean())
 
 
 def change_loss(

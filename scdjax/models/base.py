@@ -44,6 +44,10 @@ class ChangeModel(nnx.Module):
         """
         raise NotImplementedError
 
+    def predict_in_view(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> Prediction:
+        """Optional: `predict` for a network that wants to know the common view, bool (batch, height, width)."""
+        return self.predict(before, after, dtype)
+
     def matching_features(self, images: Array) -> Float[Array, "n y x c"] | None:
         """Optional: deep features of stride 16, for an aligner that has no encoder (`alignment.encoder=own`)."""
         return None

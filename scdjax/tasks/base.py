@@ -112,7 +112,7 @@ class Task(abc.ABC):
         self.model = Model(
             self.network,
             architecture,
-            Sizing(**{"mode": data.view, "size": data.size, **constants.sizing}).settled(
+            Sizing(data.view, data.size, **constants.sizing).settled(
                 first.shape, georeferenced=bool(first.metres_per_pixel)
             ),
             alignment=constants.alignment or default_settings(),
@@ -139,4 +139,5 @@ class Task(abc.ABC):
     @property
     def constants(self) -> Constants:
         networks = {self.model.architecture["network"]: self.model.architecture}
-        return Constants(networks, dataclasses.asdict(self.model.sizing), self.model.alignment)
+        sizing = {key: x for key, x in dataclasses.asdict(self.model.sizing).items() if key not in ("mode", "size")}
+        return Constants(networks, sizing, self.model.alignment)

@@ -1,11 +1,15 @@
 """An encoder's pretrained weights, from Hugging Face or from a file that its spec names."""
 
+import logging
+
 from etils import epath
 
 from scdjax import files
 from scdjax.errors import UserError
 from scdjax.models.encoder import encoder_spec
 from scdjax.weights.model_file import FILE_NAME
+
+log = logging.getLogger(__name__)
 
 
 def download(name: str) -> epath.Path:
@@ -22,6 +26,7 @@ def download(name: str) -> epath.Path:
             return epath.Path(cached)
         # One request first: offline, the download itself would retry for over twenty seconds.
         hub.get_hf_file_metadata(hub.hf_hub_url(source, FILE_NAME), timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+        log.info("Downloading %s from huggingface.co/%s, once.", name, source)
         return epath.Path(hub.hf_hub_download(source, FILE_NAME))
     except Exception as error:  # which errors a dead connection raises depends on the hub's HTTP library
         raise UserError(

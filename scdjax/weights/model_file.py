@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,7 +51,8 @@ def _require_plugins(plugins: Mapping[str, str], file: epath.Path) -> None:
             raise UserError(f"{file} needs the {kind} {name!r} from the plug-in {module}, which is not loaded: {mend}.")
 
 
-def save(model: Model, path: files.PathLike) -> None:
+def save(model: Model, path: files.PathLike, *, without: str | tuple[str, ...] = ()) -> None:
+    """Weights whose names start with `without` are left out, and must be given to `load` as `missing`."""
     header = {
         "format_version": FORMAT_VERSION,
         "architecture": complete(model.architecture),
@@ -68,6 +69,7 @@ def save(model: Model, path: files.PathLike) -> None:
         arrays[_TRAINED_ON] = model.trained_on
     if model.alignment_encoder:
         arrays |= {_ALIGNER + key: value for key, value in tensors(model.alignment_encoder).items()}
+    arrays = {name: value for name, value in arrays.items() if not name.startswith(without)}
     files.write_atomically(path, serialize(arrays, {_HEADER: json.dumps(header)}))
 
 
@@ -106,7 +108,7 @@ def read_header(path: epath.Path) -> dict[str, Any] | None:
         return json.loads((file.metadata() or {}).get(_HEADER, "null"))
 
 
-def load(path: files.PathLike) -> Model:
+def load(path: files.PathLike, *, missing: Callable[[Model], Tensors] = lambda model: {}) -> Model:
     file = locate(path)
     if (header := read_header(file)) is None:
         raise UserError(f"{file} holds weights alone. Make a model of them with `scdjax import`.")
@@ -136,5 +138,5 @@ def load(path: files.PathLike) -> Model:
     )
     if model.alignment_encoder:
         assign(model.alignment_encoder, take(_ALIGNER), file)
-    assign(model.network, arrays, file)
+    assign(model.network, missing(model) | arrays, file)
     return model

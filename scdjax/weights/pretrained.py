@@ -64,7 +64,8 @@ def _fill_encoders(network: nnx.Module, name: str, source: Model, init: str) -> 
     for encoder in encoders_in(network):
         if encoder.name == name:
             copy_encoder(pretrained, encoder, init)
-    log.info("Starting from the %s of %s.", name, init)
+    if init != "imagenet":
+        log.info("Starting from the %s of %s.", name, init)
 
 
 def _take_whole(network: nnx.Module, source: Model, init: str) -> None:

@@ -1,0 +1,145 @@
+"""The general detector: frozen encoders, cues of how two photos differ, and a small U-Net over those cues."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from scdjax.errors import UserError
+from scdjax.models.backbone import CELL, Backbone
+from scdjax.models.base import ChangeModel
+from scdjax.models.layers import Conv, Linear, Rng
+from scdjax.models.pair_cues import MIDDLE, PairCues, PairCueSettings, Strided
+from scdjax.models.prediction import Prediction
+from scdjax.models.registry import register_network
+from scdjax.ops.local import block_max, block_mean
+from scdjax.ops.resize import resize
+
+
+def _channels(strides: tuple[int, ...], cues: PairCueSettings) -> Strided:
+    """How many cues there are of each stride."""
+    image, valid = jnp.zeros((1, CELL, CELL, 3)), jnp.zeros((1, CELL, CELL))
+    pyramid = [jnp.zeros((1, CELL // stride, CELL // stride, 1)) for stride in strides]
+    shapes = jax.eval_shape(lambda: cues.measure(image, image, valid, (pyramid, pyramid), strides))
+    return Strided(*(each.shape[-1] for each in shapes.maps))
+
+
+class Residuals(nnx.Module):
+    def __init__(self, width: int, dilations: tuple[int, ...], *, rng: Rng) -> None:
+        self.convs = nnx.List(Conv(width, width, 3, rng=rng, dilation=d, bias=True, gain=0.5) for d in dilations)
+
+    def __call__(self, x: Array) -> Array:
+        for conv in self.convs:
+            x += conv(jax.nn.relu(x))
+        return x
+
+
+class Embedding(nnx.Module):
+    """Of one stride's cues, as they are and against the pair's own levels.
+
+    A distance that is glaring between near-identical photos is nothing across seasons.
+    """
+
+    def __init__(self, cues: int, width: int, *, rng: Rng) -> None:
+        self.relative = Linear(cues, width, rng=rng, gain=1.0)
+        self.absolute = Linear(cues, width, rng=rng, gain=0.5, bias=False)
+        self.spread = Linear(cues, width, rng=rng, gain=0.5, bias=False)
+
+    def __call__(self, cues: Array, usual: Array, low: Array, centre: float) -> Array:
+        # Linear in all three, so the maps pass through one product.
+        kernel = self.relative.kernel[...] + self.absolute.kernel[...]
+        return (
+            cues @ kernel + self.relative(-low) + self.absolute(jnp.full_like(low, -centre)) + self.spread(usual - low)
+        )
+
+
+class GeneralHead(nnx.Module):
+    """Down to stride 16 and up again. At the end it says how much each pixel's own difference counts."""
+
+    def __init__(
+        self,
+        strides: tuple[int, ...],
+        width: int,
+        dilations: tuple[int, ...],
+        cues: PairCueSettings,
+        centre: float,
+        least_difference: float,
+        *,
+        rng: Rng,
+    ) -> None:
+        if MIDDLE not in strides or width < 4:
+            raise UserError(
+                f"The general head needs a model.width of 4 or more, and an encoder with a stride {MIDDLE}."
+            )
+        self.strides, self.cues, self.centre, self.least_difference = strides, cues, centre, least_difference
+        channels, (fine, middle, coarse) = _channels(strides, cues), (width // 4, width // 2, width)
+        self.fine_in = Embedding(channels.fine, fine, rng=rng)
+        self.middle_in = Embedding(channels.middle, middle, rng=rng)
+        self.coarse_in = Embedding(channels.coarse, coarse, rng=rng)
+        self.fine_down, self.middle_down = Linear(2 * fine, middle, rng=rng), Linear(2 * middle, coarse, rng=rng)
+        self.coarse_mix = Linear(coarse, coarse, rng=rng, gain=1.0)
+        self.coarse = Residuals(coarse, dilations, rng=rng)
+        self.coarse_up, self.middle_up = Linear(coarse, middle, rng=rng), Linear(middle, fine, rng=rng)
+        self.middle, self.fine = Residuals(middle, (1,), rng=rng), Residuals(fine, (1, 1), rng=rng)
+        self.rough = Linear(coarse, 1, rng=rng, gain=0.1)
+        self.sharp = Linear(fine, 1 + channels.pixel, rng=rng, gain=0.01)
+
+    def __call__(self, cues: PairCues) -> Float[Array, "n h w"]:
+        """The log odds of change."""
+        maps, usual, low, relu = cues.maps, cues.usual, cues.low, jax.nn.relu
+
+        def pooled(x: Array) -> Array:
+            return jnp.concatenate([block_max(relu(x), 2), block_mean(relu(x), 2)], -1)
+
+        fine = self.fine_in(maps.fine, usual.fine, low.fine, self.centre)
+        middle = self.middle_in(maps.middle, usual.middle, low.middle, self.centre) + self.fine_down(pooled(fine))
+        x = self.coarse_in(maps.coarse, usual.coarse, low.coarse, self.centre) + self.middle_down(pooled(middle))
+        x = relu(self.coarse(x + self.coarse_mix(relu(x))))
+        rough = resize(self.rough(x), fine.shape[1:3])
+        x = relu(self.middle(middle + resize(self.coarse_up(x), middle.shape[1:3])))
+        sharp = self.sharp(relu(self.fine(fine + resize(self.middle_up(x), fine.shape[1:3]))))
+        shape = maps.pixel.shape[1:3]
+        logit = resize(rough + sharp[..., :1], shape)[..., 0]
+        logit += (resize(sharp[..., 1:], shape) * (maps.pixel - low.pixel)).sum(-1)
+        # However the head was trained, where nothing differs nothing has changed.
+        ceiling = 10 * (cues.differs / self.least_difference - 1)
+        return jnp.minimum(logit, resize(ceiling, shape)[..., 0])
+
+
+@register_network("general")
+class GeneralNet(ChangeModel):
+    """Args:
+    encoder: The backbone, such as `dinov2_small+resnet18`.
+    width: The head's channels at stride 16; it has half of them at stride 8, and a quarter at 4.
+    dilations: Of its convolutions at stride 16.
+    cues: What it is told.
+    centre: About the mean of a cue, which is subtracted from all.
+    least_difference: In grey levels. Where the photos differ by less, nothing is marked.
+    """
+
+    def __init__(
+        self,
+        encoder: str,
+        width: int = 64,
+        dilations: tuple[int, ...] = (1, 2, 4),
+        cues: PairCueSettings = PairCueSettings(),
+        centre: float = -2.0,
+        least_difference: float = 4.0,
+        *,
+        rng: Rng,
+    ) -> None:
+        self.backbone = Backbone(encoder, rng=rng)
+        self.head = GeneralHead(self.backbone.strides, width, dilations, cues, centre, least_difference, rng=rng)
+
+    def measure(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> PairCues:
+        return self.head.cues.measure(before, after, valid, self.backbone.pair(before, after, dtype), self.head.strides)
+
+    def predict_in_view(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> Prediction:
+        return Prediction(jax.nn.sigmoid(self.head(self.measure(before, after, valid, dtype))))
+
+    def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
+        return self.predict_in_view(before, after, jnp.ones(before.shape[:3], bool), dtype)
+
+    def matching_features(self, images: Array) -> Array:
+        return self.backbone.matching_features(images)

@@ -1,0 +1,30 @@
+"""The model that comes with the package: a model file that lacks its backbone, whose published weights are fetched."""
+
+import dataclasses
+from importlib import resources
+
+import numpy as np
+
+from scdjax.files import PathLike
+from scdjax.weights import model_file
+from scdjax.weights.model import Model
+from scdjax.weights.pretrained import initialize
+from scdjax.weights.state import Tensors, tensors
+
+FILE = str(resources.files("scdjax.weights") / "general.safetensors")
+_FETCHED = "backbone."
+
+
+def _published_backbone(model: Model) -> Tensors:
+    initialize(model.network.backbone, "imagenet")
+    return {_FETCHED + name: value for name, value in tensors(model.network.backbone).items()}
+
+
+def default_model() -> Model:
+    return model_file.load(FILE, missing=_published_backbone)
+
+
+def ship(run: PathLike, target: PathLike = FILE) -> None:
+    """Makes a `general` run the package's model. Nobody scores on its synthetic pairs, so their fingerprints go."""
+    model = dataclasses.replace(model_file.load(run), trained_on=np.zeros((0, 0), np.uint8))
+    model_file.save(model, target, without=_FETCHED)
