@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from scdjax.alignment.dense.refinement import dense_refinement
 from scdjax.alignment.judge import Judge, judge
 from scdjax.alignment.proposal import Stage
 from scdjax.alignment.settings import DEFAULTS, AlignmentSettings
@@ -78,6 +79,8 @@ class Aligner:
         warp = self.judge(pair, filter(None, (stage(pair) for stage in stages)))
         if warp is None:
             return unmoved._replace(status="no_common_view")
+        if self.settings.dense:
+            warp = dense_refinement(pair, warp)
         for refine in self.refinements:
             warp = refine(pair, warp)
         return Alignment(warp.resized(before.shape, after.shape), "aligned") if warp.moves else unmoved

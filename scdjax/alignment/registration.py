@@ -38,7 +38,7 @@ def _faded(outside: np.ndarray, length: float) -> np.ndarray:
 
 
 def _borrow(before: np.ndarray, after: np.ndarray, warp: Warp, fade: float) -> None:
-    """Fills each photo's nodata from the other photo, with the difference in light that the two have beside it."""
+    """Fills what one photo lacks or hides from the other, with the difference in light that the two have beside it."""
     weight = cv2.GaussianBlur(warp.valid.astype(np.float32), None, fade / 8)[..., None]
     difference = cv2.GaussianBlur((after.astype(np.float32) - before) * warp.valid[..., None], None, fade / 8)
     difference = fill_from_nearest(difference / np.maximum(weight, 1e-6), warp.valid)
@@ -57,7 +57,7 @@ def register(before: Frame, after: Frame, warp: Warp, shape: Shape, sizing: Sizi
     if warp.valid.all():
         return Registered(fixed, moved, warp.valid)
     fixed, moved = fixed.copy(), moved.copy()
-    if first.valid is not None or second.valid is not None:
+    if first.valid is not None or second.valid is not None or warp.visibility is not None:
         _borrow(fixed, moved, warp, sizing.fade)
     unseen = ~warp.in_view
     share = _faded(unseen, sizing.fade)

@@ -205,6 +205,74 @@ class AlignmentSettings:
     max_grid_shift: float = 32.0
     """The most that they are shifted, in pixels of that grid; nor more than `max_shake`. Chosen."""
 
+    # Dense alignment. "Fitted" means chosen by trial on the open half of the field suite and on generated scenes.
+    dense: bool = False
+    """Whether the homography is followed by a flow that follows depth."""
+
+    # Finding parallax
+    epipolar_tolerance: float = 1.0
+    """The distance of an inlier from its epipolar line. Chosen; OpenCV's default is 3."""
+    match_neighbours: int = 8
+    """A match is compared with this many of the nearest. Chosen."""
+    min_agreeing_neighbours: int = 3
+    """It is kept if this many of them move as it does. Chosen: fewer than half, for the sake of depth edges."""
+    max_flow_gradient: float = 0.2
+    """Their moves may differ by `sift_tolerance` and this share of their distance. Chosen."""
+    min_moving_ratio: float = 2.0
+    """A pair that the judge left in place needs this many times as many matches that move as that stay. Fitted."""
+    min_parallax: float = 2.0
+    """A match this far from the homography lies off its plane. Chosen: several times SIFT's error."""
+    min_parallax_matches: int = 15
+    """So many must lie off the plane. Chosen: chance puts a few on any epipolar lines."""
+    min_parallax_share: float = 0.05
+    """And this share of the matches. Fitted."""
+    min_parallax_span: float = 0.15
+    """And their convex hull must cover this share of the common view, more than one thing does. Fitted."""
+
+    # Matching along epipolar lines
+    texture_sigma: float = 4.0
+    """The scale over which brightness and contrast are normalised. Fitted."""
+    noise_contrast: float = 4.0
+    """Contrast of fewer grey levels than this is not raised to the full. Fitted."""
+    texture_gain: float = 40.0
+    """Grey levels for one standard deviation of texture. Chosen: three of them fit in 8 bits."""
+    parallax_percentile: float = 0.2
+    """The search spans the matches' parallax, less this percentage at each end. Chosen."""
+    parallax_margin: float = 8.0
+    """It goes this much further each way. Fitted."""
+    parallax_margin_share: float = 0.2
+    """And this share of the span. Fitted."""
+    stereo_costs: int = 50_000_000
+    """Beyond this many pixels times disparities, the photos are matched more coarsely. Chosen, for speed."""
+    stereo_block: int = 5
+    """The side of the blocks of semi-global matching. Fitted."""
+    stereo_penalties: tuple[int, int] = (16, 96)
+    """Its penalties, per pixel of a block, for a step of one disparity and for a jump. Fitted; OpenCV has 8, 32."""
+    stereo_gradient_cap: int = 63
+    """Where it clips gradients. The value of OpenCV's sample."""
+
+    # Verifying the flow
+    max_round_trip: float = 1.5
+    """How far from its start a pixel may end, when matched there and back. Chosen; Hirschmüller (2008) has 1."""
+    flow_window: int = 7
+    """The side of the windows that must correlate. Fitted."""
+    min_flow_correlation: float = 0.5
+    """How well they must. Fitted."""
+    plain_texture: float = 0.05
+    """Normalised texture with less than this standard deviation correlates with nothing. Fitted."""
+    clear_texture: float = 0.4
+    """With more than this, a window that has not changed ought to be verified. Chosen."""
+    min_surface_area: int = 200
+    """A smaller patch of continuous disparity may be chance. Fitted; OpenCV advises 50 to 200."""
+
+    # Occlusion
+    min_fold: float = 2.0
+    """A smaller jump in disparity hides nothing. Chosen: above `max_round_trip`."""
+    fold_slack: float = 10.0
+    """A gap is hidden if less than this is left of it in the second photo. Chosen: windows fail near an edge."""
+    fold_slack_share: float = 0.3
+    """Plus this share of the jump. Fitted."""
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):  # JSON gives tuples back as lists
             if isinstance(value := getattr(self, field.name), list):

@@ -45,6 +45,9 @@ class Warp:
     """`Frame.valid` of the first frame."""
     source_has_data: Bool[np.ndarray, "y x"] | None = None
     """`Frame.valid` of the source."""
+    visibility: Float[np.ndarray, "y x"] | None = None
+    """Below a half where a pixel is not to be compared, as when the source has a nearer surface in front of it. On a
+    grid of any size. None is visible everywhere."""
 
     @classmethod
     def in_place(cls, shape: Shape, source_shape: Shape) -> Self:
@@ -74,7 +77,7 @@ class Warp:
         """The same mapping between the two frames at other sizes. It is yet to be told where those hold data."""
         homography = homographies.resized(self.homography, (self.shape, self.source_shape), (shape, source_shape))
         residual = None if self.residual is None else self.residual * _factors(self.shape, shape)
-        return type(self)(homography, shape, source_shape, residual, self.certainty)
+        return type(self)(homography, shape, source_shape, residual, self.certainty, visibility=self.visibility)
 
     def source_window(self, window: Window) -> Window:
         """The part of the source that a window of the first frame needs: at least one pixel."""
@@ -105,6 +108,7 @@ class Warp:
             part(self.certainty),
             None if self.has_data is None else self.has_data[window.slices],
             None if self.source_has_data is None else self.source_has_data[source_window.slices],
+            part(self.visibility),
         )
 
     def refined(self, flow: Float[np.ndarray, "y x 2"]) -> Self:
@@ -139,9 +143,16 @@ class Warp:
         return in_frame(self.flow + pixel_grid(self.shape), self.source_shape)
 
     @cached_property
+    def visible(self) -> Bool[np.ndarray, "h w"]:
+        """Which pixels are in view, and not hidden there."""
+        if self.visibility is None:
+            return self.in_view
+        return self.in_view & (cv2.resize(self.visibility, self.shape[::-1]) >= 0.5)
+
+    @cached_property
     def valid(self) -> Bool[np.ndarray, "h w"]:
-        """The common view: the pixels that hold data, and land on pixels of the source that do."""
-        valid = self.in_view if self.has_data is None else self.in_view & self.has_data
+        """The common view: the visible pixels that hold data, and land on pixels of the source that do."""
+        valid = self.visible if self.has_data is None else self.visible & self.has_data
         if self.source_has_data is None:
             return valid
         return valid & (self.apply(self.source_has_data.view(np.uint8) * np.uint8(_FULL)) == _FULL)
