@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scdjax.alignment.dense.refinement import dense_refinement
+from scdjax.alignment.dense.refinement import refine_densely
 from scdjax.alignment.judge import Judge, judge
 from scdjax.alignment.proposal import Stage
 from scdjax.alignment.settings import DEFAULTS, AlignmentSettings
@@ -16,20 +16,23 @@ from scdjax.alignment.working_pair import Features, Photo, WorkingPair, at_worki
 from scdjax.geometry.warp import Warp
 
 Refinement = Callable[[WorkingPair, Warp], Warp]
-"""Improves on the warp that the judge chose, as a dense flow does with `Warp.refined`."""
+"""Improves on the warp that the judge chose, after the dense stage, as a flow does with `Warp.refined`."""
 
 
 class Alignment(NamedTuple):
     """Where the second photo shows each pixel of the first, and how that was decided."""
 
     warp: Warp
-    status: Literal["in_place", "aligned", "no_common_view"]
-    """Unless it is `aligned`, the warp lays frame on frame."""
+    status: Literal["in_place", "aligned", "too_far_apart", "no_common_view"]
+    """For `in_place` and `no_common_view`, the warp lays frame on frame. For `too_far_apart`, its common view is only
+    what was verified, which may be nothing."""
 
     def summary(self) -> str:
         """What was done to the second photo, such as "moved by 12 px and rotated by 3.1 degrees"."""
         if self.status == "aligned":
             return describe_move(self.warp)
+        if self.status == "too_far_apart":
+            return "viewpoints too far apart; only what matches was compared"
         if self.status == "no_common_view":
             return "no common view found; compared in place"
         return "left in place" if self.warp.shape == self.warp.source_shape else "resized and left in place"
@@ -77,10 +80,11 @@ class Aligner:
         pair = WorkingPair(first, second, self.settings, self.features, (before, after))
         stages = self.grid_stages if on_one_grid(before, after) else self.stages
         warp = self.judge(pair, filter(None, (stage(pair) for stage in stages)))
+        warp, too_far_apart = refine_densely(pair, warp) if self.settings.dense else (warp, False)
         if warp is None:
             return unmoved._replace(status="no_common_view")
-        if self.settings.dense:
-            warp = dense_refinement(pair, warp)
+        if too_far_apart:
+            return Alignment(warp.resized(before.shape, after.shape), "too_far_apart")
         for refine in self.refinements:
             warp = refine(pair, warp)
         return Alignment(warp.resized(before.shape, after.shape), "aligned") if warp.moves else unmoved

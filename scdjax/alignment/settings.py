@@ -220,6 +220,8 @@ class AlignmentSettings:
     """Their moves may differ by `sift_tolerance` and this share of their distance. Chosen."""
     min_moving_ratio: float = 2.0
     """A pair that the judge left in place needs this many times as many matches that move as that stay. Fitted."""
+    surrounding_span: float = 0.9
+    """Or that ratio in their spans, and those that move span this share of all, as in forward motion. Fitted."""
     min_parallax: float = 2.0
     """A match this far from the homography lies off its plane. Chosen: several times SIFT's error."""
     min_parallax_matches: int = 15
@@ -228,6 +230,8 @@ class AlignmentSettings:
     """And this share of the matches. Fitted."""
     min_parallax_span: float = 0.15
     """And their convex hull must cover this share of the common view, more than one thing does. Fitted."""
+    one_thing_share: float = 0.9
+    """If one homography explains this share of them, they may be of a flat thing that was moved. Chosen."""
 
     # Matching along epipolar lines
     texture_sigma: float = 4.0
@@ -240,9 +244,15 @@ class AlignmentSettings:
     """The search spans the matches' parallax, less this percentage at each end. Chosen."""
     parallax_margin: float = 8.0
     """It goes this much further each way. Fitted."""
-    parallax_margin_share: float = 0.2
-    """And this share of the span. Fitted."""
-    stereo_costs: int = 50_000_000
+    coarse_step: float = 3.0
+    """The pixels between samples of the coarse search. Fitted."""
+    coarse_margin: float = 80.0
+    """That search goes this much further still each way, for surfaces without a SIFT match. Fitted."""
+    guide_sigma: float = 6.0
+    """The last search follows the flow so far, smoothed by this much. Fitted."""
+    guided_reach: float = 8.0
+    """And goes this far from it each way. Chosen: the least that OpenCV searches."""
+    stereo_costs: int = 40_000_000
     """Beyond this many pixels times disparities, the photos are matched more coarsely. Chosen, for speed."""
     stereo_block: int = 5
     """The side of the blocks of semi-global matching. Fitted."""
@@ -262,8 +272,16 @@ class AlignmentSettings:
     """Normalised texture with less than this standard deviation correlates with nothing. Fitted."""
     clear_texture: float = 0.4
     """With more than this, a window that has not changed ought to be verified. Chosen."""
-    min_surface_area: int = 200
-    """A smaller patch of continuous disparity may be chance. Fitted; OpenCV advises 50 to 200."""
+    large_surface_area: int = 1200
+    """A larger patch of continuous disparity is no chance. Fitted."""
+    close_correlation: float = 0.8
+    """Nor is one that correlates this well. Fitted."""
+    close_surface_area: int = 200
+    """If it has this area. Fitted; OpenCV advises 50 to 200."""
+    max_surprise: float = 2.0
+    """Nor is one within this many disparities of what the earlier matches predict. Fitted."""
+    min_surface_area: int = 100
+    """If it has this area. Fitted."""
 
     # Occlusion
     min_fold: float = 2.0
@@ -272,6 +290,38 @@ class AlignmentSettings:
     """A gap is hidden if less than this is left of it in the second photo. Chosen: windows fail near an edge."""
     fold_slack_share: float = 0.3
     """Plus this share of the jump. Fitted."""
+    min_hidden_rows: int = 5
+    """A fold crosses at least this many epipolar lines. Chosen: false matches make streaks."""
+
+    # The smooth correction
+    polish_sigma: float = 12.0
+    """The Gaussian window within which it is one shift. Chosen: far larger than the smallest change."""
+    polish_iterations: int = 3
+    """Its steps, each of at most a pixel. Fitted."""
+    polish_damping: float = 0.003
+    """Added to the mean squared gradient, so that plain and changed areas stay. Fitted."""
+    slight_inlier_share: float = 0.9
+    """A move below `min_shift` is corrected if this share of the matches shows it. Fitted."""
+    min_slight_shift: float = 0.4
+    """And if it is at least this large. Fitted."""
+
+    # Choosing among the warps. Shares are of the first photo's texture in the common view.
+    min_verified_share: float = 0.25
+    """No flow is followed with less than this verified. Fitted."""
+    max_polished_mismatch: float = 0.97
+    """The smooth correction must leave at most this share of the mismatch, 1 less the median correlation. Fitted."""
+    max_slight_mismatch: float = 0.7
+    """Or this share, if the judge left the pair in place. Fitted."""
+    min_depth_gain: float = 0.02
+    """Following depth must verify this much more than not following it. Fitted."""
+    min_comparable_share: float = 0.25
+    """With less than this verified, photos are too far apart if the geometry says so too. Chosen."""
+    far_anisotropy: float = 1.4
+    """The homography scales one direction this many times as much as another, a slant of 45 degrees. Chosen."""
+    far_parallax: float = 40.0
+    """Or matches that agree with their neighbours lie this far off it, 7% of the photo's side. Chosen."""
+    far_share: float = 0.25
+    """At least this share of them. Chosen: more than repeated windows give."""
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):  # JSON gives tuples back as lists

@@ -2,17 +2,16 @@
 
 import cv2
 import numpy as np
-from jaxtyping import Float
 
-from scdjax.alignment.evidence import Region
+from scdjax.alignment.evidence import Grey, Region
 
 _EPSILON = 1e-6
 _ENOUGH = 4  # a coarser cell keeps its own mean once one of this many of its pixels is known
 
 
-def fill_smoothly(field: Float[np.ndarray, "h w 2"], known: Region) -> Float[np.ndarray, "h w 2"]:
+def fill_smoothly(field: Grey, known: Region) -> Grey:
     """Push-pull interpolation (Gortler et al. 1996). With nothing known, the field is 0."""
-    weight = cv2.merge([known.astype(np.float32)] * 2)
+    weight = known.astype(np.float32)
     return _pulled(field * weight, weight)
 
 

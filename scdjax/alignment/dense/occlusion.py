@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from scdjax.alignment.dense.stereo import Disparity
@@ -14,7 +15,7 @@ class Occlusion(NamedTuple):
 
     hidden: Region
     shift: Grey
-    """There, the disparity of the farther surface, to which they belong."""
+    """The disparity, which there is that of the farther surface, to which they belong."""
 
 
 def find_occlusion(disparity: Disparity, image: np.ndarray, settings: AlignmentSettings) -> Occlusion:
@@ -25,17 +26,21 @@ def find_occlusion(disparity: Disparity, image: np.ndarray, settings: AlignmentS
     shift, verified = disparity
     width = shift.shape[1]
     columns = np.arange(width, dtype=np.int32)
-    left = np.maximum.accumulate(np.where(verified, columns, 0), axis=1)
-    right = np.minimum.accumulate(np.where(verified, columns, width - 1)[:, ::-1], axis=1)[:, ::-1]
-    left_shift, right_shift = (np.take_along_axis(shift, end, 1) for end in (left, right))
-    fold = left_shift - right_shift
-    left_over = right - left - fold
-    hidden = (left > 0) & (right < width - 1) & (fold > settings.min_fold)
-    hidden &= left_over < settings.fold_slack + settings.fold_slack_share * fold
+    rows, gaps = np.nonzero(~verified)
+    left = np.maximum.accumulate(np.where(verified, columns, 0), axis=1)[rows, gaps]
+    right = np.minimum.accumulate(np.where(verified, columns, width - 1)[:, ::-1], axis=1)[:, ::-1][rows, gaps]
+    fold = shift[rows, left] - shift[rows, right]
+    folds = (left > 0) & (right < width - 1) & (fold > settings.min_fold)
+    folds &= right - left - fold < settings.fold_slack + settings.fold_slack_share * fold
+    rows, gaps, left, right = rows[folds], gaps[folds], left[folds], right[folds]
 
     # Two views do not tell near from far, but a hidden pixel looks like the surface that it continues.
-    rows, gaps = np.nonzero(hidden)
     inset = settings.flow_window // 2
-    beside = ((left[hidden] - inset).clip(0), (right[hidden] + inset).clip(max=width - 1))
+    beside = (left - inset).clip(0), (right + inset).clip(max=width - 1)
     to_left, to_right = (np.abs(image[rows, end].astype(np.int16) - image[rows, gaps]).sum(-1) for end in beside)
-    return Occlusion(hidden, left_shift if np.sign(to_right - to_left).sum() > 0 else right_shift)
+    farther = left if np.sign(to_right - to_left).sum() > 0 else right
+
+    hidden, filled = np.zeros(shift.shape, np.uint8), shift.copy()
+    hidden[rows, gaps], filled[rows, gaps] = 1, shift[rows, farther]
+    hidden = cv2.morphologyEx(hidden, cv2.MORPH_OPEN, np.ones((settings.min_hidden_rows, 1), np.uint8))
+    return Occlusion(hidden > 0, filled)

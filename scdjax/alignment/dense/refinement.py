@@ -1,13 +1,77 @@
-"""The dense stage as a refinement of the `Aligner`."""
+"""The dense stage: which flow, if any, improves on the judge's warp, and whether the photos can be compared."""
+
+import dataclasses
+from typing import NamedTuple
+
+import cv2
+import numpy as np
 
 from scdjax.alignment.dense.depth import follow_depth
 from scdjax.alignment.dense.epipolar import find_parallax
+from scdjax.alignment.dense.motion import slight_move, viewpoints_differ
+from scdjax.alignment.dense.polishing import polish
+from scdjax.alignment.dense.texture import Texture, correlation, is_textured, texture
+from scdjax.alignment.evidence import Region
+from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair, on_one_grid
 from scdjax.geometry.warp import Warp
 
 
-def dense_refinement(pair: WorkingPair, warp: Warp) -> Warp:
-    """Follows depth if the camera moved through a scene that has some."""
-    if on_one_grid(*pair.photos) or (parallax := find_parallax(pair, warp)) is None:
-        return warp
-    return follow_depth(pair, parallax)
+class Refined(NamedTuple):
+    """The outcome of the dense stage."""
+
+    warp: Warp | None
+    too_far_apart: bool = False
+    """If so, only what was verified is visible in the warp."""
+
+
+class _Checked(NamedTuple):
+    """A warp, with how well the photos match after it."""
+
+    warp: Warp
+    verified: Region
+    """Where they correlate, in patches that are too large to be chance."""
+    share: float
+    """Of the first photo's texture in the common view, what is verified."""
+    mismatch: float
+    """1 less the median correlation of that texture."""
+
+
+def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
+    """Improves on the judge's warp, which is None if it found no common view. A fixed camera keeps its warp."""
+    if on_one_grid(*pair.photos):
+        return Refined(warp)
+    settings, coarse = pair.settings, warp or pair.warp(pair.unmoved)
+    parallax = find_parallax(pair, coarse)
+    start = coarse if coarse.moves else slight_move(pair)
+    if parallax is None and start is None and warp is not None:
+        return Refined(warp)
+
+    textures = texture(pair.before, settings), texture(pair.after, settings)
+    best = _checked(*textures, coarse, settings)
+    if start is not None:
+        polished = _checked(*textures, polish(*textures, start, settings), settings)
+        factor = settings.max_polished_mismatch if coarse.moves else settings.max_slight_mismatch
+        if polished.share >= settings.min_verified_share and polished.mismatch < factor * best.mismatch:
+            best = polished
+    if parallax is not None:
+        deep = _checked(*textures, polish(*textures, follow_depth(pair, parallax, textures), settings), settings)
+        if deep.share >= max(settings.min_verified_share, best.share + settings.min_depth_gain):
+            best = deep
+
+    certainty = cv2.blur(best.verified.astype(np.float32), (settings.flow_window,) * 2).clip(0, 1)
+    if best.share < settings.min_comparable_share and viewpoints_differ(pair, coarse.homography):
+        return Refined(dataclasses.replace(best.warp, certainty=certainty, visibility=certainty), too_far_apart=True)
+    return Refined(dataclasses.replace(best.warp, certainty=certainty) if best.warp.moves else warp)
+
+
+def _checked(first: Texture, second: Texture, warp: Warp, settings: AlignmentSettings) -> _Checked:
+    moved = second.warped(warp)
+    score, common = correlation(first.values, moved.values, settings), first.valid & moved.valid
+    matched = common & warp.visible & (score > settings.min_flow_correlation)
+    _, patches, statistics, _ = cv2.connectedComponentsWithStats(matched.view(np.uint8), connectivity=4)
+    verified = matched & (statistics[:, cv2.CC_STAT_AREA] > settings.close_surface_area)[patches]
+    textured = common & is_textured(first, settings)
+    if not textured.any():
+        return _Checked(warp, verified, 0.0, 1.0)
+    return _Checked(warp, verified, float(verified[textured].mean()), 1 - float(np.median(score[textured])))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from scdjax.alignment.dense.rectification import sample
-from scdjax.alignment.dense.texture import as_bytes, correlation
+from scdjax.alignment.dense.rectification import sample, sample_region
+from scdjax.alignment.dense.texture import Texture, as_bytes, correlation
 from scdjax.alignment.evidence import Grey, Region
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.geometry.camera import pixel_grid
@@ -22,22 +22,32 @@ class Disparity(NamedTuple):
     verified: Region
 
 
-def match_rows(
-    textures: tuple[Grey, Grey], valid: tuple[Region, Region], reach: int, settings: AlignmentSettings
-) -> Disparity:
-    """A match is verified if it is found in both directions, correlates, and is part of a surface."""
-    first, second = (as_bytes(each, settings) for each in textures)
-    forward = _semi_global(first, second, reach, settings)
-    backward = -_semi_global(second[:, ::-1], first[:, ::-1], reach, settings)[:, ::-1]
+def match_rows(first: Texture, second: Texture, reach: int, expected: Grey, settings: AlignmentSettings) -> Disparity:
+    """A match is verified if it is found in both directions, correlates, and is part of a surface.
+
+    A small surface may be chance, so it must also correlate closely, or have about the `expected` disparity.
+    """
+    a, b = (as_bytes(each.values, settings) for each in (first, second))
+    forward = _semi_global(a, b, reach, settings)
+    backward = -_semi_global(b[:, ::-1], a[:, ::-1], reach, settings)[:, ::-1]
     places = pixel_grid(forward.shape)
     places[..., 0] += forward
-    verified = valid[0] & (sample(valid[1].view(np.uint8), places, cv2.INTER_NEAREST) > 0) & (np.abs(forward) < reach)
-    verified &= np.abs(forward + sample(backward, places, cv2.INTER_NEAREST)) <= settings.max_round_trip
-    score = correlation(textures[0], sample(textures[1], places), settings.flow_window, settings)
-    verified &= score > settings.min_flow_correlation
-    surfaces = np.where(verified, forward * _SUBPIXELS, _REJECTED).astype(np.int16)
-    cv2.filterSpeckles(surfaces, _REJECTED, settings.min_surface_area, _SUBPIXELS)
-    return Disparity(forward, surfaces != _REJECTED)
+    score = correlation(first.values, sample(second.values, places), settings)
+    matched = first.valid & sample_region(second.valid, places) & (np.abs(forward) < reach)
+    matched &= np.abs(forward + sample(backward, places, cv2.INTER_NEAREST)) <= settings.max_round_trip
+    matched &= score > settings.min_flow_correlation
+
+    large = _surfaces(forward, matched, settings.large_surface_area)
+    close = _surfaces(forward, matched & (score > settings.close_correlation), settings.close_surface_area)
+    foreseen = matched & (np.abs(forward - expected) < settings.max_surprise)
+    return Disparity(forward, large | close | _surfaces(forward, foreseen, settings.min_surface_area))
+
+
+def _surfaces(shift: Grey, region: Region, area: int) -> Region:
+    """The parts of a region over which the disparity is continuous, if they exceed an area."""
+    surfaces = np.where(region, shift * _SUBPIXELS, _REJECTED).astype(np.int16)
+    cv2.filterSpeckles(surfaces, _REJECTED, area, _SUBPIXELS)
+    return surfaces != _REJECTED
 
 
 def _semi_global(first: np.ndarray, second: np.ndarray, reach: int, settings: AlignmentSettings) -> Grey:

@@ -1,0 +1,107 @@
+"""What the SIFT matches say of a pair's motion: a fixed camera, a thing that moved, depth, or a distant viewpoint."""
+
+import numpy as np
+from jaxtyping import Bool
+
+from scdjax.alignment.fitting import fit_homography
+from scdjax.alignment.matching import Matches, reprojection_errors
+from scdjax.alignment.proposal import is_conclusive, span
+from scdjax.alignment.settings import AlignmentSettings
+from scdjax.alignment.working_pair import WorkingPair
+from scdjax.geometry.homography import Homography, jacobian, shared_points, transform
+from scdjax.geometry.warp import Warp
+
+
+def undone(matches: Matches, homography: Homography) -> Matches:
+    """The matches between the first photo and the second, once that is warped by a homography."""
+    return np.stack([matches[:, 0], transform(np.linalg.inv(homography), matches[:, 1])], 1)
+
+
+def coherent(matches: Matches, homography: Homography, settings: AlignmentSettings) -> Bool[np.ndarray, " n"]:
+    """Which matches move as several of their nearest neighbours do, once a homography is undone."""
+    if len(matches) <= settings.match_neighbours:
+        return np.zeros(len(matches), bool)
+    places, ends = (undone(matches, homography) @ [1, 1j]).astype(np.complex64).T
+    distances = np.abs(places[:, None] - places)
+    nearest = np.argpartition(distances, settings.match_neighbours, axis=1)[:, : settings.match_neighbours + 1]
+    moves = ends - places
+    allowed = settings.sift_tolerance + settings.max_flow_gradient * np.take_along_axis(distances, nearest, 1)
+    return (np.abs(moves[nearest] - moves[:, None]) < allowed).sum(1) > settings.min_agreeing_neighbours
+
+
+def camera_moved(pair: WorkingPair) -> bool:
+    """Whether the camera of a pair that the judge left in place went around its scene, or into it.
+
+    Either leaves one plane nearly in place, as a fixed camera does. But the rest then moves all over the view.
+    """
+    settings, matches, unmoved = pair.settings, pair.matches, pair.warp(pair.unmoved)
+    shifts = reprojection_errors(pair.unmoved, matches)
+    if np.count_nonzero(shifts > settings.sift_tolerance) < settings.conclusive_inliers:
+        return False
+    shake = fit_homography(matches[shifts < settings.max_shake], settings.sift_tolerance, pair.shapes, settings)
+    ground = (
+        pair.warp(shake.homography) if shake and pair.mean_shift(shake.homography) < settings.max_shake else unmoved
+    )
+    matches = matches[coherent(matches, pair.unmoved, settings)]
+    stays, on_ground = (reprojection_errors(w.homography, matches) < settings.sift_tolerance for w in (unmoved, ground))
+    staying, moving = matches[stays], matches[~stays & ~on_ground]
+    if len(moving) < settings.conclusive_inliers or _is_one_thing(moving, ground, settings):
+        return False
+    of_staying, of_moving, of_scene = (span(each[:, 0], unmoved, settings) for each in (staying, moving, matches))
+    ratio = settings.min_moving_ratio
+    if of_moving > max(settings.surrounding_span * of_scene, ratio * of_staying):
+        return True
+    outnumbers = len(moving) > max(ratio * len(staying), np.count_nonzero(on_ground) / ratio)
+    return bool(outnumbers and of_moving > settings.max_thing_area * of_scene)
+
+
+def has_depth(matches: Matches, plane: Warp, settings: AlignmentSettings) -> bool:
+    """Whether matches lie off a plane in more than one place. Any one thing that moved fits some epipole."""
+    off_plane = matches[reprojection_errors(plane.homography, matches) > settings.min_parallax]
+    return bool(
+        len(off_plane) >= max(settings.min_parallax_matches, settings.min_parallax_share * len(matches))
+        and span(off_plane[:, 0], plane, settings) > settings.min_parallax_span
+        and not _is_one_thing(off_plane, plane, settings)
+    )
+
+
+def slight_move(pair: WorkingPair) -> Warp | None:
+    """A move that is too small for the judge, if nearly every match shows it."""
+    settings, fit = pair.settings, pair.fit
+    if fit is None or len(fit.inliers) < settings.slight_inlier_share * len(fit.matches):
+        return None
+    warp = pair.warp(fit.homography)
+    is_slight = settings.min_slight_shift <= pair.mean_shift(fit.homography) < settings.min_shift
+    return warp if is_slight and is_conclusive(fit, warp, settings) else None
+
+
+def viewpoints_differ(pair: WorkingPair, homography: Homography) -> bool:
+    """Whether the camera went far: the homography is slanted, or matches lie far off it.
+
+    A turn, a zoom, other light and any amount of change show neither sign.
+    """
+    settings = pair.settings
+    matches = pair.matches[coherent(pair.matches, homography, settings)]
+    far_off = np.count_nonzero(reprojection_errors(np.eye(3), undone(matches, homography)) > settings.far_parallax)
+    deep = far_off >= max(settings.min_fit_matches, settings.far_share * len(matches))
+    return bool(deep or _slant(pair, homography) > settings.far_anisotropy) and not pair.already_aligned()
+
+
+def _slant(pair: WorkingPair, homography: Homography) -> float:
+    """The anisotropy amid the common view, without what comes of resizing a photo to another aspect ratio."""
+    shared = shared_points(homography, *pair.shapes, pair.settings.lattice_side)
+    if not len(shared):
+        return 1.0
+    linear = jacobian(homography, shared.mean(0))
+    return float(min(np.linalg.cond(linear), np.linalg.cond(linear / pair.unmoved.diagonal()[:2, None])))
+
+
+def _is_one_thing(off_plane: Matches, plane: Warp, settings: AlignmentSettings) -> bool:
+    """Whether the matches off a plane are those of one flat thing that nowhere touches it, as a moved picture's are."""
+    fit = fit_homography(off_plane, settings.min_parallax, (plane.shape, plane.source_shape), settings)
+    return bool(
+        fit
+        and len(fit.inliers) > settings.one_thing_share * len(off_plane)
+        and reprojection_errors(plane.homography, fit.inliers).min() > settings.min_thing_shift
+        and span(fit.inliers[:, 0], plane, settings) < settings.max_thing_area
+    )
