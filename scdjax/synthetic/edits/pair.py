@@ -9,10 +9,11 @@ import numpy as np
 
 from scdjax.errors import UserError
 from scdjax.images.masks import IGNORE
-from scdjax.synthetic.edits import layouts, light, motion, sensor, surfaces, weather
+from scdjax.synthetic.edits import layouts, light, likeness, motion, sensor, surfaces, weather
 from scdjax.synthetic.edits.fields import Rng, blend, blur, resize
 from scdjax.synthetic.edits.material import Material
-from scdjax.synthetic.edits.recipe import Recipe, draw_recipe
+from scdjax.synthetic.edits.recipe import BROAD, Mix, Recipe, draw_recipe
+from scdjax.synthetic.edits.town import town
 from scdjax.synthetic.edits.traced import traced
 from scdjax.synthetic.edits.world import SKY, SOLID, View, World, change_mask, draw_sun, view
 
@@ -23,12 +24,14 @@ WORLDS = {
     "drawing": surfaces.drawing,
     "land": surfaces.land,
     "mural": surfaces.mural,
+    "rebuilt": likeness.rebuilt,
+    "town": town,
 }
 SMALLEST_SIZE = 64
 BINARY_SCAN_CHANCE = 0.75  # a drawing that stays black and white, which no light can alter
 SHARED_GRADE_CHANCE = 0.5  # both photos are dull, dark or tinted alike
 # Scenes that bring light of their own, or whose changes are too fine to survive it, get this share of the strength.
-RELIGHTING = {"traced": 0.4, "land": 0.6, "mural": 0.6, "drawing": 0.5}
+RELIGHTING = {"traced": 0.4, "land": 0.6, "town": 0.4, "mural": 0.6, "drawing": 0.5}
 
 
 class EditedPair(NamedTuple):
@@ -40,18 +43,19 @@ class EditedPair(NamedTuple):
     kind: str
 
 
-def edited_pair(photos: Sequence[Path], seed: int, size: int = 384) -> EditedPair:
-    """A training pair from the mix of regimes in `recipe.py`.
+def edited_pair(photos: Sequence[Path], seed: int, size: int = 384, mix: Mix = BROAD) -> EditedPair:
+    """A training pair from a mix of regimes in `recipe.py`.
 
     Args:
         photos: the source pictures. A PNG with transparency is used as a cut-out object.
         seed: with the same photos in the same order, it decides the pair.
         size: the side of the square photos, in pixels.
+        mix: the chances of each kind of scene, change, light and motion.
 
     Example:
         >>> before, after, mask, kind = edited_pair(sorted(Path("photos").iterdir()), seed=0)
     """
-    return render_pair(photos, draw_recipe(np.random.default_rng([seed, 1])), seed, size)
+    return render_pair(photos, draw_recipe(np.random.default_rng([seed, 1]), mix), seed, size)
 
 
 def render_pair(photos: Sequence[Path], recipe: Recipe, seed: int, size: int = 384) -> EditedPair:
@@ -63,7 +67,7 @@ def render_pair(photos: Sequence[Path], recipe: Recipe, seed: int, size: int = 3
     if recipe.scene == "drawing" and layout.random() < BINARY_SCAN_CHANCE:
         recipe = recipe._replace(light=0.0)
     if recipe.scene in RELIGHTING:
-        enlargement = enlargement**0.6 if recipe.scene == "land" else 1.0
+        enlargement = enlargement**0.6 if recipe.scene in ("land", "town") else 1.0
     strength, effects = recipe.light * RELIGHTING.get(recipe.scene, 1), set()
 
     if recipe.scene == "traced":
@@ -80,6 +84,8 @@ def render_pair(photos: Sequence[Path], recipe: Recipe, seed: int, size: int = 3
         suns = (sun, draw_sun(lighting) if recipe.light > 0.25 else sun) if recipe.shadows else (None, None)
         views = [view(world, time, suns[time], parallax=time == 1) for time in (0, 1)]
         mask = change_mask(world, *views)
+        if recipe.likeness:
+            views = likeness.made_alike(layout, views, mask == 1, recipe.likeness)
 
     images = []
     for seen in views:

@@ -1,16 +1,61 @@
-"""The mix of regimes. Every part of a recipe is drawn on its own, so that none gives away the label."""
+"""The mixes of regimes. Every part of a recipe is drawn on its own, so that none gives away the label."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from scdjax.synthetic.edits.fields import Rng, log_uniform, pick
 
-SCENES = {"photo": 0.23, "collage": 0.17, "street": 0.27, "traced": 0.09, "drawing": 0.08, "land": 0.08, "mural": 0.08}
-MOTIONS = {"still": 0.4, "jitter": 0.16, "elastic": 0.14, "homography": 0.08, "parallax": 0.22}
-CHANGE_COUNTS = {(0, 0): 0.2, (1, 2): 0.28, (3, 6): 0.34, (7, 14): 0.18}
-# The side of the largest change, as a share of the frame's side.
-CHANGE_SIZES = {(0.015, 0.06): 0.18, (0.06, 0.2): 0.3, (0.2, 0.5): 0.34, (0.5, 0.85): 0.18}
-LIGHT_STRENGTHS = {(0.0, 0.0): 0.17, (0.03, 0.25): 0.23, (0.25, 0.65): 0.27, (0.65, 1.0): 0.33}
-NOISE_STRENGTHS = {(0.02, 0.25): 0.45, (0.25, 0.6): 0.37, (0.6, 1.0): 0.18}
+Shares = Mapping[tuple[float, float], float]
+"""The chance of each range."""
+
+
+class Mix(NamedTuple):
+    """The chances from which recipes are drawn."""
+
+    scenes: Mapping[str, float]
+    motions: Mapping[str, float]
+    change_counts: Mapping[tuple[int, int], float]
+    change_sizes: Shares
+    """The side of the largest change, as a share of the frame's side."""
+    lights: Shares
+    noises: Shares
+    likeness: tuple[float, float] = (0.0, 0.0)
+
+
+BROAD = Mix(
+    {"photo": 0.23, "collage": 0.17, "street": 0.27, "traced": 0.09, "drawing": 0.08, "land": 0.08, "mural": 0.08},
+    motions={"still": 0.4, "jitter": 0.16, "elastic": 0.14, "homography": 0.08, "parallax": 0.22},
+    change_counts={(0, 0): 0.2, (1, 2): 0.28, (3, 6): 0.34, (7, 14): 0.18},
+    change_sizes={(0.015, 0.06): 0.18, (0.06, 0.2): 0.3, (0.2, 0.5): 0.34, (0.5, 0.85): 0.18},
+    lights={(0.0, 0.0): 0.17, (0.03, 0.25): 0.23, (0.25, 0.65): 0.27, (0.65, 1.0): 0.33},
+    noises={(0.02, 0.25): 0.45, (0.25, 0.6): 0.37, (0.6, 1.0): 0.18},
+)
+ALIKE = BROAD._replace(
+    scenes={"street": 0.42, "rebuilt": 0.48, "collage": 0.1},
+    motions={"still": 0.1, "jitter": 0.15, "elastic": 0.45, "parallax": 0.3},
+    change_counts={(0, 0): 0.08, (2, 5): 0.42, (6, 14): 0.5},
+    change_sizes={(0.1, 0.25): 0.25, (0.25, 0.6): 0.75},
+    lights={(0.1, 0.35): 0.2, (0.35, 0.8): 0.8},
+    likeness=(0.4, 1.0),
+)
+"""Much has changed, and looks like what it replaced."""
+FINE = BROAD._replace(
+    scenes={"town": 0.7, "mural": 0.3},
+    motions={"still": 0.5, "jitter": 0.5},
+    change_counts={(0, 0): 0.1, (1, 4): 0.4, (5, 14): 0.5},
+    lights={(0.03, 0.3): 0.6, (0.3, 0.7): 0.4},
+    noises={(0.02, 0.25): 1.0},
+)
+"""Changes of a few pixels."""
+MOVING = BROAD._replace(
+    scenes={"collage": 0.45, "photo": 0.3, "street": 0.1, "traced": 0.15},
+    motions={"parallax": 1.0},
+    change_counts={(0, 0): 0.35, (1, 2): 0.45, (3, 6): 0.2},
+    change_sizes={(0.04, 0.15): 0.4, (0.15, 0.45): 0.6},
+    lights={(0.0, 0.0): 0.35, (0.03, 0.2): 0.5, (0.2, 0.5): 0.15},
+    noises={(0.02, 0.25): 0.8, (0.25, 0.5): 0.2},
+)
+"""A camera that moved past near things."""
 SHADOW_CHANCE = 0.5
 
 
@@ -24,6 +69,8 @@ class Recipe(NamedTuple):
     noise: float = 0.0
     motion: str = "still"
     shadows: bool = False
+    likeness: float = 0.0
+    """How much a change looks like what it replaces, from 0 to 1."""
 
     def describe(self) -> str:
         return (
@@ -32,15 +79,15 @@ class Recipe(NamedTuple):
         )
 
 
-def draw_recipe(rng: Rng) -> Recipe:
-    """A recipe from the mix above."""
-    fewest, most = pick(rng, CHANGE_COUNTS)
+def draw_recipe(rng: Rng, mix: Mix = BROAD) -> Recipe:
+    fewest, most = pick(rng, mix.change_counts)
     return Recipe(
-        scene=pick(rng, SCENES),
+        scene=pick(rng, mix.scenes),
         changes=int(rng.integers(fewest, most + 1)),
-        change_size=log_uniform(rng, *pick(rng, CHANGE_SIZES)),
-        light=rng.uniform(*pick(rng, LIGHT_STRENGTHS)),
-        noise=rng.uniform(*pick(rng, NOISE_STRENGTHS)),
-        motion=pick(rng, MOTIONS),
+        change_size=log_uniform(rng, *pick(rng, mix.change_sizes)),
+        light=rng.uniform(*pick(rng, mix.lights)),
+        noise=rng.uniform(*pick(rng, mix.noises)),
+        motion=pick(rng, mix.motions),
         shadows=rng.random() < SHADOW_CHANCE,
+        likeness=rng.uniform(*mix.likeness),
     )

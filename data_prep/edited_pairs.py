@@ -1,0 +1,74 @@
+"""Writes the synthetic pairs that the default detector's head is trained on. Run again, it goes on where it stopped.
+
+python -m scdjax.data_prep.edited_pairs PHOTOS PAIRS
+"""
+
+import argparse
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from scdjax.alignment.aligner import Aligner
+from scdjax.alignment.settings import AlignmentSettings
+from scdjax.files import write_atomically
+from scdjax.images.frame import Frame
+from scdjax.images.masks import IGNORE
+from scdjax.images.writing import encode
+from scdjax.synthetic.edits import edited_pair, recipe
+
+SIZE = 384
+_SEEDS_A_PART = 1_000_000
+
+
+class Part(NamedTuple):
+    mix: recipe.Mix
+    pairs: int
+    aligned: bool = False
+    """Whether the pairs pass through the aligner, and so show its errors. The others keep all of their motion."""
+
+
+PARTS = {
+    "broad": Part(recipe.BROAD, 700),
+    "alike": Part(recipe.ALIKE, 400),
+    "fine": Part(recipe.FINE, 150),
+    "moving": Part(recipe.MOVING, 250, aligned=True),
+}
+
+
+def write_pair(photos: Sequence[Path], folder: Path, part: str, number: int) -> None:
+    """What lies outside the common view is transparent in `after`."""
+    name, (mix, _, aligned) = f"{part}-{number:05d}.png", PARTS[part]
+    if (folder / "mask" / name).exists():
+        return
+    before, after, mask, _ = edited_pair(photos, list(PARTS).index(part) * _SEEDS_A_PART + number, SIZE, mix)
+    valid = np.ones(mask.shape, bool)
+    if aligned:
+        warp = Aligner(AlignmentSettings(dense=True))(Frame(before), Frame(after)).warp
+        after, valid = (warp.apply(after), warp.valid) if warp.valid.any() else (after, valid)
+    with_alpha = np.dstack([after[..., ::-1], valid * np.uint8(255)])
+    write_atomically(folder / "before" / name, encode(before))
+    write_atomically(folder / "after" / name, cv2.imencode(".png", with_alpha)[1].tobytes())
+    write_atomically(folder / "scored" / name, encode((mask != IGNORE) * np.uint8(255)))
+    write_atomically(folder / "mask" / name, encode((mask == 1) * np.uint8(255)))
+
+
+def write_pairs(photos: Path, folder: Path, share: float = 1.0) -> None:
+    """`share` scales the number of pairs in each part."""
+    sources = sorted(photos.iterdir())
+    todo = [(name, number) for name, part in PARTS.items() for number in range(round(share * part.pairs))]
+    with ThreadPoolExecutor() as pool:
+        list(tqdm(pool.map(lambda pair: write_pair(sources, folder, *pair), todo), "Making pairs", len(todo)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("photos", type=Path, help="from scdjax.data_prep.source_photos")
+    parser.add_argument("pairs", type=Path)
+    parser.add_argument("--share", type=float, default=1.0, help="of the usual number of pairs")
+    args = parser.parse_args()
+    write_pairs(args.photos, args.pairs, args.share)
