@@ -231,22 +231,23 @@ class AlignmentSettings:
     min_parallax_span: float = 0.15
     """And their convex hull must cover this share of the common view, more than one thing does. Fitted."""
     one_thing_share: float = 0.9
-    """If one homography explains this share of them, they may be of a flat thing that was moved. Chosen."""
+    """If one homography explains this share of them, and the plane shows nowhere between them, they may be of a flat
+    thing that was moved. Chosen."""
 
     # Matching along epipolar lines
-    texture_sigma: float = 4.0
+    texture_sigma: float = 3.0
     """The scale over which brightness and contrast are normalised. Fitted."""
-    noise_contrast: float = 4.0
+    noise_contrast: float = 3.0
     """Contrast of fewer grey levels than this is not raised to the full. Fitted."""
     texture_gain: float = 40.0
     """Grey levels for one standard deviation of texture. Chosen: three of them fit in 8 bits."""
     parallax_percentile: float = 0.2
     """The search spans the matches' parallax, less this percentage at each end. Chosen."""
-    parallax_margin: float = 8.0
+    parallax_margin: float = 12.0
     """It goes this much further each way. Fitted."""
     coarse_step: float = 3.0
     """The pixels between samples of the coarse search. Fitted."""
-    coarse_margin: float = 80.0
+    coarse_margin: float = 120.0
     """That search goes this much further still each way, for surfaces without a SIFT match. Fitted."""
     guide_sigma: float = 6.0
     """The last search follows the flow so far, smoothed by this much. Fitted."""
@@ -256,7 +257,7 @@ class AlignmentSettings:
     """Beyond this many pixels times disparities, the photos are matched more coarsely. Chosen, for speed."""
     stereo_block: int = 5
     """The side of the blocks of semi-global matching. Fitted."""
-    stereo_penalties: tuple[int, int] = (16, 96)
+    stereo_penalties: tuple[int, int] = (24, 112)
     """Its penalties, per pixel of a block, for a step of one disparity and for a jump. Fitted; OpenCV has 8, 32."""
     stereo_gradient_cap: int = 63
     """Where it clips gradients. The value of OpenCV's sample."""
@@ -272,6 +273,10 @@ class AlignmentSettings:
     """Normalised texture with less than this standard deviation correlates with nothing. Fitted."""
     clear_texture: float = 0.4
     """With more than this, a window that has not changed ought to be verified. Chosen."""
+    support_window: int = 13
+    """A weak match needs the support of a window of this side, since chance gives a few on a new object. Fitted."""
+    min_support: float = 0.7
+    """The mean correlation in that window. Fitted."""
     large_surface_area: int = 1200
     """A larger patch of continuous disparity is no chance. Fitted."""
     close_correlation: float = 0.8
@@ -284,6 +289,8 @@ class AlignmentSettings:
     """If it has this area. Fitted."""
 
     # Occlusion
+    guessed_field_of_view: float = 65.0
+    """The lens that is assumed to tell the nearer side of a depth edge from the farther. Chosen: a phone's."""
     min_fold: float = 2.0
     """A smaller jump in disparity hides nothing. Chosen: above `max_round_trip`."""
     fold_slack: float = 10.0
@@ -308,16 +315,20 @@ class AlignmentSettings:
     # Choosing among the warps. Shares are of the first photo's texture in the common view.
     min_verified_share: float = 0.25
     """No flow is followed with less than this verified. Fitted."""
+    min_overruling_share: float = 0.5
+    """Nor depth with less than this, unless the judge found a move. Set above TSUNAMI's panoramas, at 0.35."""
     max_polished_mismatch: float = 0.97
     """The smooth correction must leave at most this share of the mismatch, 1 less the median correlation. Fitted."""
     max_slight_mismatch: float = 0.7
     """Or this share, if the judge left the pair in place. Fitted."""
     min_depth_gain: float = 0.02
     """Following depth must verify this much more than not following it. Fitted."""
-    min_comparable_share: float = 0.25
-    """With less than this verified, photos are too far apart if the geometry says so too. Chosen."""
-    far_anisotropy: float = 1.4
-    """The homography scales one direction this many times as much as another, a slant of 45 degrees. Chosen."""
+    min_comparable_share: float = 0.45
+    """With less than this verified, photos are too far apart if the geometry says so too. Set between
+    rendered desks seen from two sides, at 0.41 or less, and Oxford's most slanted wall, at 0.54."""
+    far_slant: float = 1.7
+    """The homography, between rays, scales one direction this many times as much as another. Set between turned
+    TSUNAMI pairs, at 1.3 or less, and those desks, at 2.2 or more."""
     far_parallax: float = 40.0
     """Or matches that agree with their neighbours lie this far off it, 7% of the photo's side. Chosen."""
     far_share: float = 0.25

@@ -101,7 +101,7 @@ def _search(
     offset = rectified(start) if isinstance(start, np.ndarray) else start
     second = textures[1].at(transform(parallax.homography, grid.places(offset)))
     disparity = match_rows(textures[0].at(here), second, grid.reach, rectified(expected - start) / grid.step, settings)
-    occlusion = find_occlusion(disparity, sample(pair.before.pixels, here), settings)
+    occlusion = find_occlusion(disparity, settings, near_moves_outwards=parallax.near_moves_outwards)
     shift = occlusion.shift
     if isinstance(offset, np.ndarray):  # the second photo was shifted by the offset at the match's far end
         columns = (np.arange(shift.shape[1]) + shift).clip(0, shift.shape[1] - 1)

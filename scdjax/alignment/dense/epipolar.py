@@ -10,7 +10,8 @@ from scdjax.alignment.dense.motion import camera_moved, coherent, has_depth, und
 from scdjax.alignment.fitting import is_plausible
 from scdjax.alignment.matching import Matches
 from scdjax.alignment.working_pair import WorkingPair
-from scdjax.geometry.homography import Homography
+from scdjax.geometry.camera import intrinsics
+from scdjax.geometry.homography import Homography, transform
 from scdjax.geometry.warp import Warp
 
 _FARTHEST = 1e7  # pixels to an epipole at infinity
@@ -24,6 +25,8 @@ class Parallax(NamedTuple):
     """As x + iy, in the first frame."""
     matches: Matches
     """Between the first photo and the second, warped by the homography."""
+    near_moves_outwards: bool
+    """Whether a nearer point is displaced further from the epipole, as when the camera advances."""
 
     @property
     def shifts(self) -> Float[np.ndarray, " n"]:
@@ -55,7 +58,19 @@ def find_parallax(pair: WorkingPair, warp: Warp) -> Parallax | None:
         return None
     *place, weight = np.linalg.svd(fundamental)[2][2]
     epipole = complex(*place) / np.copysign(max(abs(weight), 1 / _FARTHEST), weight)
-    return Parallax(homography, epipole, undone(matches, homography))
+    outwards = _near_moves_outwards(pair, fundamental, matches, epipole)
+    return Parallax(homography, epipole, undone(matches, homography), outwards)
+
+
+def _near_moves_outwards(pair: WorkingPair, fundamental: np.ndarray, matches: Matches, epipole: complex) -> bool:
+    """From the pose that puts the matches in front of both cameras. A guessed lens is enough for this sign."""
+    lenses = [intrinsics(shape, pair.settings.guessed_field_of_view) for shape in pair.shapes]
+    first, second = (transform(np.linalg.inv(lens), matches[:, side]) for side, lens in enumerate(lenses))
+    essential = lenses[1].T @ fundamental @ lenses[0]
+    _, rotation, translation, *_ = cv2.recoverPose(essential, first, second, np.eye(3), distanceThresh=_FARTHEST)
+    x, y, z = -rotation.T @ translation.ravel()
+    moves = z * (first @ [1, 1j]) - complex(x, y)
+    return bool((moves * np.conj(matches[:, 0] @ [1, 1j] - epipole)).real.mean() > 0)
 
 
 def _compatible_homography(fundamental: np.ndarray, matches: Matches) -> Homography:

@@ -1,5 +1,6 @@
 """What the SIFT matches say of a pair's motion: a fixed camera, a thing that moved, depth, or a distant viewpoint."""
 
+import cv2
 import numpy as np
 from jaxtyping import Bool
 
@@ -8,8 +9,11 @@ from scdjax.alignment.matching import Matches, reprojection_errors
 from scdjax.alignment.proposal import is_conclusive, span
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
-from scdjax.geometry.homography import Homography, jacobian, shared_points, transform
+from scdjax.geometry.camera import intrinsics
+from scdjax.geometry.homography import Homography, transform
 from scdjax.geometry.warp import Warp
+
+_ZOOMS = 64  # steps of 7%
 
 
 def undone(matches: Matches, homography: Homography) -> Matches:
@@ -45,7 +49,7 @@ def camera_moved(pair: WorkingPair) -> bool:
     matches = matches[coherent(matches, pair.unmoved, settings)]
     stays, on_ground = (reprojection_errors(w.homography, matches) < settings.sift_tolerance for w in (unmoved, ground))
     staying, moving = matches[stays], matches[~stays & ~on_ground]
-    if len(moving) < settings.conclusive_inliers or _is_one_thing(moving, ground, settings):
+    if len(moving) < settings.conclusive_inliers or _is_one_thing(matches, ground, settings):
         return False
     of_staying, of_moving, of_scene = (span(each[:, 0], unmoved, settings) for each in (staying, moving, matches))
     ratio = settings.min_moving_ratio
@@ -61,7 +65,7 @@ def has_depth(matches: Matches, plane: Warp, settings: AlignmentSettings) -> boo
     return bool(
         len(off_plane) >= max(settings.min_parallax_matches, settings.min_parallax_share * len(matches))
         and span(off_plane[:, 0], plane, settings) > settings.min_parallax_span
-        and not _is_one_thing(off_plane, plane, settings)
+        and not _is_one_thing(matches, plane, settings)
     )
 
 
@@ -84,24 +88,34 @@ def viewpoints_differ(pair: WorkingPair, homography: Homography) -> bool:
     matches = pair.matches[coherent(pair.matches, homography, settings)]
     far_off = np.count_nonzero(reprojection_errors(np.eye(3), undone(matches, homography)) > settings.far_parallax)
     deep = far_off >= max(settings.min_fit_matches, settings.far_share * len(matches))
-    return bool(deep or _slant(pair, homography) > settings.far_anisotropy) and not pair.already_aligned()
+    return bool(deep or _slant(pair, homography) > settings.far_slant) and not pair.already_aligned()
 
 
 def _slant(pair: WorkingPair, homography: Homography) -> float:
-    """The anisotropy amid the common view, without what comes of resizing a photo to another aspect ratio."""
-    shared = shared_points(homography, *pair.shapes, pair.settings.lattice_side)
-    if not len(shared):
-        return 1.0
-    linear = jacobian(homography, shared.mean(0))
-    return float(min(np.linalg.cond(linear), np.linalg.cond(linear / pair.unmoved.diagonal()[:2, None])))
+    """How far a homography is from any turn and zoom of the camera, for which this is 1.
+
+    It is the least condition number of the homography between rays, over guessed lenses.
+    """
+    settings, conditions = pair.settings, []
+    zooms = np.ones((_ZOOMS, 3, 1))
+    zooms[:, :2, 0] = np.geomspace(settings.min_scale, settings.max_scale, _ZOOMS)[:, None]
+    for field_of_view in settings.turn_fields_of_view:
+        first, second = (intrinsics(shape, field_of_view) for shape in pair.shapes)
+        for lens in (second, pair.unmoved @ first):  # a photo may have been resized to another aspect ratio
+            conditions.append(np.linalg.cond(zooms * (np.linalg.inv(lens) @ homography @ first)).min())
+    return float(min(conditions))
 
 
-def _is_one_thing(off_plane: Matches, plane: Warp, settings: AlignmentSettings) -> bool:
+def _is_one_thing(matches: Matches, plane: Warp, settings: AlignmentSettings) -> bool:
     """Whether the matches off a plane are those of one flat thing that nowhere touches it, as a moved picture's are."""
-    fit = fit_homography(off_plane, settings.min_parallax, (plane.shape, plane.source_shape), settings)
+    is_off = reprojection_errors(plane.homography, matches) > settings.min_parallax
+    fit = fit_homography(matches[is_off], settings.min_parallax, (plane.shape, plane.source_shape), settings)
+    if fit is None or len(fit.inliers) < settings.one_thing_share * is_off.sum():
+        return False
+    outline = cv2.convexHull(fit.inliers[:, 0].astype(np.float32))
+    shows_through = sum(cv2.pointPolygonTest(outline, place, False) > 0 for place in matches[~is_off, 0].tolist())
     return bool(
-        fit
-        and len(fit.inliers) > settings.one_thing_share * len(off_plane)
+        shows_through < (1 - settings.one_thing_share) * len(fit.inliers)
         and reprojection_errors(plane.homography, fit.inliers).min() > settings.min_thing_shift
         and span(fit.inliers[:, 0], plane, settings) < settings.max_thing_area
     )

@@ -18,10 +18,10 @@ class Occlusion(NamedTuple):
     """The disparity, which there is that of the farther surface, to which they belong."""
 
 
-def find_occlusion(disparity: Disparity, image: np.ndarray, settings: AlignmentSettings) -> Occlusion:
+def find_occlusion(disparity: Disparity, settings: AlignmentSettings, *, near_moves_outwards: bool) -> Occlusion:
     """The gaps in each row whose two verified ends meet in the second photo, so that the flow folds.
 
-    A new object leaves a gap too, but one of the same width in both photos. `image` is the first, rectified.
+    A new object leaves a gap too, but one of the same width in both photos.
     """
     shift, verified = disparity
     width = shift.shape[1]
@@ -32,13 +32,7 @@ def find_occlusion(disparity: Disparity, image: np.ndarray, settings: AlignmentS
     fold = shift[rows, left] - shift[rows, right]
     folds = (left > 0) & (right < width - 1) & (fold > settings.min_fold)
     folds &= right - left - fold < settings.fold_slack + settings.fold_slack_share * fold
-    rows, gaps, left, right = rows[folds], gaps[folds], left[folds], right[folds]
-
-    # Two views do not tell near from far, but a hidden pixel looks like the surface that it continues.
-    inset = settings.flow_window // 2
-    beside = (left - inset).clip(0), (right + inset).clip(max=width - 1)
-    to_left, to_right = (np.abs(image[rows, end].astype(np.int16) - image[rows, gaps]).sum(-1) for end in beside)
-    farther = left if np.sign(to_right - to_left).sum() > 0 else right
+    rows, gaps, farther = rows[folds], gaps[folds], (right if near_moves_outwards else left)[folds]
 
     hidden, filled = np.zeros(shift.shape, np.uint8), shift.copy()
     hidden[rows, gaps], filled[rows, gaps] = 1, shift[rows, farther]

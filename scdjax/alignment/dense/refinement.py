@@ -56,7 +56,8 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
             best = polished
     if parallax is not None:
         deep = _checked(*textures, polish(*textures, follow_depth(pair, parallax, textures), settings), settings)
-        if deep.share >= max(settings.min_verified_share, best.share + settings.min_depth_gain):
+        needed = settings.min_verified_share if coarse.moves else settings.min_overruling_share
+        if deep.share >= max(needed, best.share + settings.min_depth_gain):
             best = deep
 
     certainty = cv2.blur(best.verified.astype(np.float32), (settings.flow_window,) * 2).clip(0, 1)

@@ -36,9 +36,11 @@ def match_rows(first: Texture, second: Texture, reach: int, expected: Grey, sett
     matched = first.valid & sample_region(second.valid, places) & (np.abs(forward) < reach)
     matched &= np.abs(forward + sample(backward, places, cv2.INTER_NEAREST)) <= settings.max_round_trip
     matched &= score > settings.min_flow_correlation
+    is_close = score > settings.close_correlation
+    matched &= is_close | (cv2.blur(score, (settings.support_window,) * 2) > settings.min_support)
 
     large = _surfaces(forward, matched, settings.large_surface_area)
-    close = _surfaces(forward, matched & (score > settings.close_correlation), settings.close_surface_area)
+    close = _surfaces(forward, matched & is_close, settings.close_surface_area)
     foreseen = matched & (np.abs(forward - expected) < settings.max_surprise)
     return Disparity(forward, large | close | _surfaces(forward, foreseen, settings.min_surface_area))
 
