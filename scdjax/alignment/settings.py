@@ -235,9 +235,9 @@ class AlignmentSettings:
     thing that was moved. Chosen."""
 
     # Matching along epipolar lines
-    texture_sigma: float = 3.0
+    texture_sigma: float = 4.0
     """The scale over which brightness and contrast are normalised. Fitted."""
-    noise_contrast: float = 3.0
+    noise_contrast: float = 4.0
     """Contrast of fewer grey levels than this is not raised to the full. Fitted."""
     texture_gain: float = 40.0
     """Grey levels for one standard deviation of texture. Chosen: three of them fit in 8 bits."""
@@ -255,6 +255,8 @@ class AlignmentSettings:
     """And goes this far from it each way. Chosen: the least that OpenCV searches."""
     stereo_costs: int = 40_000_000
     """Beyond this many pixels times disparities, the photos are matched more coarsely. Chosen, for speed."""
+    max_rectified_area: float = 2.0
+    """Likewise beyond this many times the photo's area, as about an epipole within it. Chosen, for speed."""
     stereo_block: int = 5
     """The side of the blocks of semi-global matching. Fitted."""
     stereo_penalties: tuple[int, int] = (24, 112)
@@ -316,7 +318,7 @@ class AlignmentSettings:
     min_verified_share: float = 0.25
     """No flow is followed with less than this verified. Fitted."""
     min_overruling_share: float = 0.5
-    """Nor depth with less than this, unless the judge found a move. Set above TSUNAMI's panoramas, at 0.35."""
+    """Nor depth with less than this, unless the judge found a move. Set above TSUNAMI's panoramas, at 0.4."""
     max_polished_mismatch: float = 0.97
     """The smooth correction must leave at most this share of the mismatch, 1 less the median correlation. Fitted."""
     max_slight_mismatch: float = 0.7
@@ -325,7 +327,7 @@ class AlignmentSettings:
     """Following depth must verify this much more than not following it. Fitted."""
     min_comparable_share: float = 0.45
     """With less than this verified, photos are too far apart if the geometry says so too. Set between
-    rendered desks seen from two sides, at 0.41 or less, and Oxford's most slanted wall, at 0.54."""
+    rendered desks seen from two sides, at 0.43 or less, and Oxford's most slanted wall, at 0.64."""
     far_slant: float = 1.7
     """The homography, between rays, scales one direction this many times as much as another. Set between turned
     TSUNAMI pairs, at 1.3 or less, and those desks, at 2.2 or more."""

@@ -140,7 +140,12 @@ class Warp:
         """Which pixels land within the source's frame."""
         if self.residual is None:
             return homographies.overlap(self.homography, self.shape, self.source_shape)
-        return in_frame(self.flow + pixel_grid(self.shape), self.source_shape)
+        in_view, grid = np.empty(self.shape, bool), pixel_grid((_ROWS_AT_ONCE, self.shape[1]))
+        for top in range(0, self.shape[0], _ROWS_AT_ONCE):
+            rows = self.flow[top : top + _ROWS_AT_ONCE]
+            in_view[top : top + _ROWS_AT_ONCE] = in_frame(rows + grid[: len(rows)], self.source_shape)
+            grid[..., 1] += _ROWS_AT_ONCE
+        return in_view
 
     @cached_property
     def visible(self) -> Bool[np.ndarray, "h w"]:

@@ -48,6 +48,7 @@ class Rectification(NamedTuple):
         near, far, first, last = polar.radii.min(), polar.radii.max(), polar.angles.min(), polar.angles.max()
         arc, length = (last - first) * (near + far) / 2, far - near
         step = max(step, float(np.cbrt(arc * (length + 2 * reach) * 2 * reach / settings.stereo_costs)))
+        step = max(step, float(np.sqrt(arc * length / (settings.max_rectified_area * polar.radii.size))))
         angles = np.linspace(first, last, max(round(arc / step) + 1, settings.min_working_length))
         columns = int(np.ceil(reach / step / _BATCH)) * _BATCH
         radii = near + step * np.arange(-columns, np.ceil(length / step) + columns + 1)
