@@ -14,6 +14,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from affine import Affine
 
 import scdjax
 from scdjax import config
@@ -23,9 +24,12 @@ from scdjax.data.pipeline import batches
 from scdjax.data.resized import Resizer
 from scdjax.data.splits import open_splits
 from scdjax.data.training_set import without_labels
+from scdjax.geometry.window import Window
+from scdjax.images.georeference import Georeference
+from scdjax.images.reading import read_frame
 from scdjax.images.resizing import resize_image
 from scdjax.images.sizing import Sizing
-from scdjax.images.writing import encode
+from scdjax.images.writing import encode, geotiff_writer
 from scdjax.synthetic.scenes import scene
 
 
@@ -49,6 +53,18 @@ def write_pair(folder: Path, width: int, height: int, shift: float) -> list[Path
     second[: height // 4, : width // 4] = first[height // 4 : height // 2, -(width // 4) :]
     for path, image in zip(paths, (first, second), strict=True):
         path.write_bytes(encode(image, ".jpg"))
+    return paths
+
+
+def write_rasters(folder: Path, side: int) -> list[Path]:
+    """Two GeoTIFFs that repeat one pair, so that every tile has change in it."""
+    place = Georeference("EPSG:32633", Affine(0.5, 0, 500_000, 0, -0.5, 4_000_000))
+    paths = [folder / f"{name}{side}.tif" for name in "ab"]
+    for path, photo in zip(paths, write_pair(folder, 512, 512, 0), strict=True):
+        rows = np.tile(read_frame(photo).pixels, (1, -(-side // 512), 1))[:, :side]
+        with geotiff_writer(path, (side, side), place, np.uint8, channels=3) as write:
+            for top in range(0, side, 512):
+                write(Window(top, 0, min(512, side - top), side), rows[: side - top])
     return paths
 
 
@@ -94,8 +110,8 @@ def main() -> None:
             seconds = process(f"detect {name}, warm", *command, "detect", *pair, "-o", folder / "out")
             print(f"| the same, over importing Flax | {seconds / flax:.1f}x | |")
         for side in (round(args.raster / 10**0.5), args.raster) if args.raster else ():
-            pair = write_pair(folder, side, side, 0)
-            process(f"detect {side} x {side} at scale 1", *command, "detect", *pair, "--scale=1", "-o", folder / "out")
+            pair = write_rasters(folder, side)
+            process(f"detect GeoTIFFs of {side} x {side}", *command, "detect", *pair, "-o", folder / "out")
         tiny = [f"--config.{each}" for each in ("steps=2", "model.encoder=resnet18", "data.size=64", "data.scenes=20")]
         for state in ("cold", "warm"):
             run = folder / state

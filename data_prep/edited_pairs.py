@@ -19,9 +19,12 @@ from scdjax.files import write_atomically
 from scdjax.images.frame import Frame
 from scdjax.images.masks import IGNORE
 from scdjax.images.writing import encode
-from scdjax.synthetic.edits import edited_pair, recipe
+from scdjax.synthetic.edits import edited_pair, fields, recipe
 
 SIZE = 384
+_NODATA_CHANCE, _HOLES_CHANCE = 0.2, 0.3
+# At the pairs' own size, which is quicker. Their homographies have no near things at the rim to leave out.
+_ALIGNER = Aligner(AlignmentSettings(max_enlargement=1.0, plane_rim_share=1.0))
 _SEEDS_A_PART = 1_000_000
 
 
@@ -33,11 +36,26 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "broad": Part(recipe.BROAD, 700),
-    "alike": Part(recipe.ALIKE, 400),
-    "fine": Part(recipe.FINE, 150),
-    "moving": Part(recipe.MOVING, 250, aligned=True),
+    "broad": Part(recipe.BROAD, 560),
+    "alike": Part(recipe.ALIKE, 330),
+    "fine": Part(recipe.FINE, 320),
+    "moving": Part(recipe.MOVING, 300, aligned=True),
+    "inspected": Part(recipe.INSPECTED, 230, aligned=True),
+    "harsh": Part(recipe.HARSH, 260),
+    "rearranged": Part(recipe.REARRANGED, 170),
+    "resampled": Part(recipe.RESAMPLED, 110),
 }
+
+
+def _with_nodata(rng: np.random.Generator) -> np.ndarray:
+    """Where a photo has data: as a rule everywhere; else short of an edge, or with holes."""
+    if rng.random() > _NODATA_CHANCE:
+        return np.ones((SIZE, SIZE), bool)
+    if rng.random() < _HOLES_CHANCE:
+        return fields.fractal_noise(rng, (SIZE, SIZE), rng.uniform(20, 120)) < rng.uniform(0.5, 2)
+    x, y = (axis / SIZE - 0.5 for axis in fields.grid((SIZE, SIZE)))
+    angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.2)
+    return x * np.cos(angle) + y * np.sin(angle) < rng.uniform(0, 0.5)
 
 
 def write_pair(photos: Sequence[Path], folder: Path, part: str, number: int) -> None:
@@ -45,11 +63,12 @@ def write_pair(photos: Sequence[Path], folder: Path, part: str, number: int) -> 
     name, (mix, _, aligned) = f"{part}-{number:05d}.png", PARTS[part]
     if (folder / "mask" / name).exists():
         return
-    before, after, mask, _ = edited_pair(photos, list(PARTS).index(part) * _SEEDS_A_PART + number, SIZE, mix)
-    valid = np.ones(mask.shape, bool)
+    seed = list(PARTS).index(part) * _SEEDS_A_PART + number
+    before, after, mask, _ = edited_pair(photos, seed, SIZE, mix)
+    valid = _with_nodata(np.random.default_rng([seed, 2]))
     if aligned:
-        warp = Aligner(AlignmentSettings(dense=True))(Frame(before), Frame(after)).warp
-        after, valid = (warp.apply(after), warp.valid) if warp.valid.any() else (after, valid)
+        warp = _ALIGNER(Frame(before), Frame(after)).warp
+        after, valid = (warp.apply(after), warp.valid) if warp.moves and warp.valid.any() else (after, valid)
     with_alpha = np.dstack([after[..., ::-1], valid * np.uint8(255)])
     write_atomically(folder / "before" / name, encode(before))
     write_atomically(folder / "after" / name, cv2.imencode(".png", with_alpha)[1].tobytes())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
     from scdjax.files import PathLike
+    from scdjax.geometry.warp import Warp
     from scdjax.inference.detector import Detector
     from scdjax.weights.model import Model
 
@@ -23,6 +24,7 @@ def load(
     precision: str = "auto",
     batch_size: int | None = None,
     bands: Sequence[int] | int | str | None = None,
+    aligner: PathLike | Callable[[Any, Any], Warp] | None = None,
 ) -> Detector:
     """Makes a detector.
 
@@ -36,6 +38,7 @@ def load(
         batch_size: Tiles in one call of the network. By default one for a CPU, and four for each accelerator.
         bands: The three bands of a raster to compare, or one, counted from 1. By default those that the model was
             trained on, or else the file's red, green and blue.
+        aligner: In place of the model's own: a `warp` run, or a function from two frames to a `Warp`.
 
     Raises:
         UserError: With a message that names the file or argument, and the mend.
@@ -50,7 +53,7 @@ def load(
     if isinstance(bands, str | int):
         bands = parse_bands(str(bands), "bands")
     options = {"scale": scale, "threshold": threshold, "precision": precision, "batch_size": batch_size}
-    return Detector(change_model(model), align=align, bands=bands, **options)  # type: ignore[arg-type]
+    return Detector(change_model(model), align=align, aligner=aligner, bands=bands, **options)  # type: ignore[arg-type]
 
 
 def train(config: ConfigDict | PathLike, workdir: PathLike, overrides: Mapping[str, object] | None = None) -> Model:

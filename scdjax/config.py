@@ -47,7 +47,7 @@ _CHOICES = {
 }
 _NOT_NEGATIVE = (
     *(f"loss.{key}" for key in ("dice", "margin", "self_training", "alpha", "beta", "gamma", "redundancy")),
-    *(f"loss.{key}" for key in ("smoothness", "levels")),
+    *(f"loss.{key}" for key in ("smoothness", "levels", "change_weight")),
     *(f"optimizer.{key}" for key in ("weight_decay", "trust", "warp_rate", "fresh_warp_rate", "segmenter_rate")),
     *("data.unlabelled", "data.disk_cache_gb"),
 )
@@ -68,6 +68,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "data.scenes": (5, 10**6),
     "data.cache_gb": (0, math.inf),
     "data.crop": (32, 4096),
+    "data.detection_size": (32, 4096),
     "model.width": (0.01, 4096),
     "augment.dropout": (0, 0.95),
     "optimizer.learning_rate": (0, math.inf),

@@ -14,6 +14,7 @@ from support import FEWSHOT, FINETUNE, PRETRAIN, write_pairs
 import scdjax
 from scdjax import config
 from scdjax.training.loop import train
+from scdjax.weights.downloads import download
 
 scdjax.configure_process()
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)
@@ -49,4 +50,5 @@ def fewshot(tmp_path_factory, photos):
 
 @pytest.fixture(scope="session")
 def untrained():
-    return scdjax.load()
+    """Change vector analysis on ImageNet's ResNet-18, which compiles and runs far faster than the default detector."""
+    return scdjax.load(download("resnet18"))

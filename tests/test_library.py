@@ -72,7 +72,10 @@ def test_evaluate_returns_what_the_command_prints(fewshot, photos, capsys):
 
 def test_threshold_and_precision(untrained):
     pair = scene(1, 128)[:2]
-    usual, strict = untrained.detect(*pair), scdjax.load(threshold=0.9, precision="bfloat16").detect(*pair)
+    usual, strict = (
+        untrained.detect(*pair),
+        scdjax.load(untrained.model, threshold=0.9, precision="bfloat16").detect(*pair),
+    )
     np.testing.assert_array_equal(strict.mask, strict.probability > 0.9)
     assert 0 < np.abs(strict.probability - usual.probability).mean() < 0.02 and usual.threshold == 0.5
     for options in ({"threshold": 2}, {"precision": "half"}):

@@ -17,6 +17,11 @@ from scdjax.geometry.warp import Warp
 
 Refinement = Callable[[WorkingPair, Warp], Warp]
 """Improves on the warp that the judge chose, after the dense stage, as a flow does with `Warp.refined`."""
+DOUBTS = {
+    "no_common_view": "seem to share no view, and were compared as they lie",
+    "too_far_apart": "were taken from viewpoints too far apart, so only the parts that match were compared",
+}
+"""What to tell a user of two photos with such a status."""
 
 
 class Alignment(NamedTuple):

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from scdjax.alignment.aligner import Aligner
+from scdjax.alignment.aligner import Aligner, Alignment
+from scdjax.alignment.learned import learned_flow
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.errors import UserError
 from scdjax.features.compiled import Compiled
+from scdjax.files import PathLike
+from scdjax.geometry.warp import Warp
 from scdjax.images.resizing import resize_image
 from scdjax.models.backbone import up_to_cell
 from scdjax.models.base import ChangeModel
@@ -20,6 +23,23 @@ from scdjax.weights.model import Model
 from scdjax.weights.pretrained import copy_encoder, source_model
 
 log = logging.getLogger(__name__)
+
+
+def chosen_aligner(choice: PathLike | Callable[[Any, Any], Warp], usual: Aligner) -> Callable[[Any, Any], Alignment]:
+    """A user's function from two frames to a `Warp`; or a `warp` run, which takes the place of the dense stage."""
+    if not callable(choice):
+        settings = dataclasses.replace(usual.settings, dense=False)
+        return dataclasses.replace(usual, settings=settings, refinements=[learned_flow(choice)])
+
+    def align(before: Any, after: Any) -> Alignment:
+        warp = choice(before, after)
+        if not isinstance(warp, Warp) or (warp.shape, warp.source_shape) != (before.shape, after.shape):
+            raise UserError(
+                f"The aligner must return a scdjax.Warp between frames of {before.shape} and {after.shape}."
+            )
+        return Alignment(warp, "aligned" if warp.moves else "in_place")
+
+    return align
 
 
 def default_settings() -> dict[str, Any]:

@@ -37,7 +37,7 @@ def _faded(outside: np.ndarray, length: float) -> np.ndarray:
     return np.minimum(cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, 3)[outside] / length, 1)[:, None]
 
 
-def _borrow(before: np.ndarray, after: np.ndarray, warp: Warp, fade: float) -> None:
+def _borrow(before: np.ndarray, after: np.ndarray, warp: Warp, fade: float, within: np.ndarray | bool) -> None:
     """Fills what one photo lacks or hides from the other, with the difference in light that the two have beside it."""
     weight = cv2.GaussianBlur(warp.valid.astype(np.float32), None, fade / 8)[..., None]
     difference = cv2.GaussianBlur((after.astype(np.float32) - before) * warp.valid[..., None], None, fade / 8)
@@ -45,7 +45,7 @@ def _borrow(before: np.ndarray, after: np.ndarray, warp: Warp, fade: float) -> N
     difference[~warp.valid] *= 1 - _faded(~warp.valid, fade)
     only_after = warp.with_data(None, warp.source_has_data).valid & ~warp.valid
     before[only_after] = np.rint(after[only_after] - difference[only_after]).clip(0, 255)
-    holes = warp.in_view & ~warp.valid & ~only_after
+    holes = within & ~warp.valid & ~only_after
     after[holes] = np.rint(before[holes] + difference[holes]).clip(0, 255)
 
 
@@ -57,8 +57,11 @@ def register(before: Frame, after: Frame, warp: Warp, shape: Shape, sizing: Sizi
     if warp.valid.all():
         return Registered(fixed, moved, warp.valid)
     fixed, moved = fixed.copy(), moved.copy()
+    if not sizing.mirror_beyond_view:
+        _borrow(fixed, moved, warp, sizing.fade, within=True)
+        return Registered(fixed, moved, warp.valid)
     if first.valid is not None or second.valid is not None or warp.visibility is not None:
-        _borrow(fixed, moved, warp, sizing.fade)
+        _borrow(fixed, moved, warp, sizing.fade, within=warp.in_view)
     unseen = ~warp.in_view
     share = _faded(unseen, sizing.fade)
     moved[unseen] = np.rint(share * fixed[unseen] + (1 - share) * moved[unseen])

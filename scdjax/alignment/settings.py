@@ -206,7 +206,7 @@ class AlignmentSettings:
     """The most that they are shifted, in pixels of that grid; nor more than `max_shake`. Chosen."""
 
     # Dense alignment. "Fitted" means chosen by trial on the open half of the field suite and on generated scenes.
-    dense: bool = False
+    dense: bool = True
     """Whether the homography is followed by a flow that follows depth."""
 
     # Finding parallax
@@ -245,6 +245,14 @@ class AlignmentSettings:
     """The search spans the matches' parallax, less this percentage at each end. Chosen."""
     parallax_margin: float = 12.0
     """It goes this much further each way. Fitted."""
+    max_rim: float = 0.1
+    """What is not verified is not compared as far from the view's edge as the parallax reaches, and at most this
+    share of the working side. Chosen."""
+    plane_rim_slant: float = 1.15
+    """The same holds without parallax, if the homography is this far from a turn and zoom: see `far_slant`. Chosen: a
+    slant of 30 degrees."""
+    plane_rim_share: float = 0.6
+    """And if more than this share of the texture is verified, so that the rest stands out. Chosen."""
     coarse_step: float = 3.0
     """The pixels between samples of the coarse search. Fitted."""
     coarse_margin: float = 120.0

@@ -15,8 +15,11 @@ if TYPE_CHECKING:
 
 
 def _detector(args: Namespace) -> "Detector":
-    options = ("align", "scale", "threshold", "precision", "batch_size", "bands")
-    return api.load(args.model, **{key: getattr(args, key) for key in options})
+    options = ("align", "aligner", "scale", "threshold", "precision", "batch_size", "bands")
+    detector = api.load(args.model, **{key: getattr(args, key) for key in options})
+    if not any(runtime.cache_dir().glob("compiled/*")):
+        print("The first run compiles the network, which takes some seconds. Later runs reuse that.", file=sys.stderr)
+    return detector
 
 
 def _text(value: object) -> str:

@@ -30,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def detector_options(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("--no-align", dest="align", action="store_false", help="compare the photos as they lie")
+        sub.add_argument("--aligner", metavar="RUN", help="a `warp` run, whose flow replaces the dense alignment")
         sub.add_argument("--scale", type=float, help="resize by this factor for the network (the model chooses)")
         sub.add_argument("--threshold", type=float, help="the probability above which a pixel is change (the model's)")
         sub.add_argument("--precision", choices=PRECISIONS, default="auto", help="auto is bfloat16 on accelerators")

@@ -41,7 +41,7 @@ class CueWindows:
             window = random_window(mask.shape, self._crop, rng)
             if (mask[window.slices] == 1).any():
                 break
-        turns, mirrored = rng.integers(4), rng.random() < 0.5
+        turns, mirrored = int(rng.integers(4)), rng.random() < 0.5
 
         def cut(values: np.ndarray) -> np.ndarray:
             stride = len(mask) // len(values)

@@ -16,6 +16,8 @@ from scdjax.images.masks import IGNORE
 from scdjax.images.resizing import resize_labels
 from scdjax.images.sizing import Sizing
 
+_WARPS_GB = 1.0  # 250 dense warps, and any number of homographies
+
 
 class Resized(NamedTuple):
     before: np.ndarray
@@ -33,7 +35,7 @@ class Resizer:
         self, sizing: Sizing, cache: BudgetCache, *, masks: bool, aligner: Callable[[Frame, Frame], Alignment] | None
     ) -> None:
         self.sizing, self._cache, self._masks, self._aligner = sizing, cache, masks, aligner
-        self._warps: dict[Pair, Warp] = {}  # small, and slow to find, so they outlive the cache
+        self._warps = BudgetCache(_WARPS_GB)  # slow to find, so they have room of their own
 
     def __call__(self, pair: Pair) -> Resized:
         return self._cache.get(pair, lambda: self._resized(pair, read_pair(pair, self._masks)))
@@ -45,10 +47,15 @@ class Resizer:
 
     def _resized(self, pair: Pair, decoded: Decoded) -> Resized:
         before, after, mask = decoded
-        if pair not in self._warps:
-            self._warps[pair] = (self._aligner or in_place)(before, after).warp
+
+        def align() -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+            found = (self._aligner or in_place)(before, after).warp
+            return found.homography, found.residual, found.visibility
+
+        homography, residual, visibility = self._warps.get(pair, align)
+        warp = Warp(homography, before.shape, after.shape, residual, visibility=visibility)
         shape = self.sizing.shape(*before.shape)
-        first, second, valid = register(before, after, self._warps[pair], shape, self.sizing)
+        first, second, valid = register(before, after, warp, shape, self.sizing)
         if mask is None and valid.all():
             return Resized(first, second, np.broadcast_to(np.uint8(0), shape), valid)
         labels = 0 if mask is None else resize_labels(mask, shape)

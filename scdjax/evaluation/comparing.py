@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scdjax.alignment.aligner import DOUBTS
 from scdjax.data import checks
 from scdjax.data.pairs import Pair
 from scdjax.errors import listing
@@ -52,7 +53,7 @@ def score_pair(name: str, result: Result, truth: np.ndarray | None, flow: np.nda
     counts = None
     if truth is not None:
         warp = result.warp
-        scored = warp.valid | (~warp.in_view if warp.has_data is None else ~warp.in_view & warp.has_data)
+        scored = warp.valid | (~warp.visible if warp.has_data is None else ~warp.visible & warp.has_data)
         counts = count(result.mask, truth, scored if flow is None else scored & np.isfinite(flow[..., 0]))
     error = end_point_error(result.flow, flow) if flow is not None and np.isfinite(flow).any() else None
     status, move = result.alignment.status, result.alignment.summary()
@@ -99,5 +100,6 @@ def totals(scores: Sequence[PairScore]) -> dict[str, float]:
 
 
 def warn_of_unrelated(scores: Sequence[PairScore]) -> None:
-    if names := [score.name for score in scores if score.alignment == "no_common_view"]:
-        log.warning("The photos of these pairs seem to share no view, and were compared as they lie:%s", listing(names))
+    for status, doubt in DOUBTS.items():
+        if names := [score.name for score in scores if score.alignment == status]:
+            log.warning("The photos of these pairs %s:%s", doubt, listing(names))

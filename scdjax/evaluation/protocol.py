@@ -86,7 +86,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The scores, with the protocol that they were measured under. `scdjax.evaluate` explains the options.
 
-    Pairs that the model has trained on are scored only `with_trained`: by default, if `split` asks for the training split.
+    Pairs that the model has trained on are scored only `with_trained`: by default, if `split` asks for them.
     """
     config.check_value("split", split or "test", like="evaluate.split")
     config.check_value("fold", fold or 0, like="data.fold")

@@ -41,6 +41,9 @@ class Sizing:
     fade: float = 48
     """Pixels over which the photos fade into each other outside the common view: three cells of stride 16. A sharp
     join would hide the changes beside it, which would find their match just across it."""
+    mirror_beyond_view: bool = True
+    """Whether the second photo is mirrored beyond its frame while it fades, or filled from the first as nodata is. A
+    detector of small changes takes the mirror image for one."""
     metres_per_pixel: float | None = None
     """The ground resolution at which the network saw its training rasters, if they were georeferenced."""
     min_raster_scale: float = 1.0

@@ -7,15 +7,18 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import cv2
 import jax
 import numpy as np
 from tqdm import tqdm
 
-from scdjax.alignment.aligner import Alignment, in_place
-from scdjax.alignment.loading import aligner_of
+from scdjax.alignment.aligner import DOUBTS, Alignment, in_place
+from scdjax.alignment.loading import aligner_of, chosen_aligner
 from scdjax.alignment.registration import Registered, register
 from scdjax.errors import UserError
 from scdjax.features.predictor import Predictor
+from scdjax.files import PathLike
+from scdjax.geometry.warp import Warp
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.frame import Frame
 from scdjax.images.photos import MAX_PIXELS
@@ -59,6 +62,7 @@ class Detector:
         precision: str = "auto",
         batch_size: int | None = None,
         bands: Sequence[int] | None = None,
+        aligner: PathLike | Callable[[Source, Source], Warp] | None = None,
         predictor: Predictor | None = None,
     ) -> None:
         if scale is not None and not 0 < scale <= MAX_SCALE:
@@ -75,7 +79,10 @@ class Detector:
         self._predict = predictor or Predictor(model.network, precision)
         self.aligner: Callable[[Source, Source], Alignment] = in_place
         if align:
-            self.aligner = aligner_of(model, None if predictor else self._predict.compiled)
+            usual = aligner_of(model, None if predictor else self._predict.compiled)
+            self.aligner = usual if aligner is None else chosen_aligner(aligner, usual)
+        elif aligner is not None:
+            raise UserError("An aligner is given, but alignment is turned off. Leave out one of the two.")
 
     def __repr__(self) -> str:
         return f"Detector({self.model!r}, threshold={self.threshold})"
@@ -93,8 +100,8 @@ class Detector:
             Result(64x64, 0.0% changed, 100% compared, in_place)
         """
         (result,) = self.detect_many([(before, after)])
-        if result.alignment.status == "no_common_view":
-            log.warning("The two photos seem to share no view, so they were compared as they lie.")
+        if doubt := DOUBTS.get(result.alignment.status):
+            log.warning("The two photos %s.", doubt)
         return result
 
     def detect_many(self, pairs: Iterable[tuple[ImageLike, ImageLike]]) -> Iterator[Result]:
@@ -157,8 +164,8 @@ class Detector:
     def _finish(self, jobs: list[_Job]) -> Iterator[Result]:
         by_shape: dict[Shape, list[tuple[_Job, Window]]] = collections.defaultdict(list)
         for job in jobs:
-            # A tile without common view is passed over; one is always run, which tells what maps there are.
-            tiles_to_run = [tile for tile in job.mosaic.tiles if job.inputs.valid[tile.slices].any()]
+            # One tile is always run, which tells what maps there are.
+            tiles_to_run = [tile for tile in job.mosaic.tiles if self._could_show_change(job.inputs, tile)]
             for tile in tiles_to_run or job.mosaic.tiles[:1]:
                 by_shape[tile.shape].append((job, tile))
         for tiles in by_shape.values():
@@ -166,6 +173,10 @@ class Detector:
                 self._run_batch(tiles[start : start + self.batch_size])
         for job in jobs:
             yield Result(job.frames, job.alignment, self.threshold, job.mosaic.prediction)
+
+    def _could_show_change(self, inputs: Registered, tile: Window) -> bool:
+        before, after, valid = (part[tile.slices] for part in inputs)
+        return bool(valid.any()) and cv2.norm(before, after, cv2.NORM_INF) >= self.model.network.least_difference
 
     def _run_batch(self, batch: list[tuple[_Job, Window]]) -> None:
         padded = batch + batch[-1:] * (self.batch_size - len(batch))

@@ -33,6 +33,9 @@ class ChangeModel(nnx.Module):
     `register_network` has an example.
     """
 
+    least_difference: float = 0.0
+    """A tile whose photos nowhere differ by this many grey levels has no change, and the network is not run on it."""
+
     @abc.abstractmethod
     def predict(self, before: Array, after: Array, dtype: DTypeLike) -> Prediction:
         """Compares a batch of aligned tiles, in inference mode.

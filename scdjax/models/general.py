@@ -14,7 +14,7 @@ from scdjax.models.pair_cues import MIDDLE, PairCues, PairCueSettings, Strided
 from scdjax.models.prediction import Prediction
 from scdjax.models.registry import register_network
 from scdjax.ops.local import block_max, block_mean
-from scdjax.ops.resize import resize
+from scdjax.ops.resize import blur, resize
 
 
 def _channels(strides: tuple[int, ...], cues: PairCueSettings) -> Strided:
@@ -109,13 +109,17 @@ class GeneralHead(nnx.Module):
 
 @register_network("general")
 class GeneralNet(ChangeModel):
-    """Args:
-    encoder: The backbone, such as `dinov2_small+resnet18`.
-    width: The head's channels at stride 16; it has half of them at stride 8, and a quarter at 4.
-    dilations: Of its convolutions at stride 16.
-    cues: What it is told.
-    centre: About the mean of a cue, which is subtracted from all.
-    least_difference: In grey levels. Where the photos differ by less, nothing is marked.
+    """The default detector's network.
+
+    Args:
+        encoder: The backbone, such as `dinov2_small+resnet18`.
+        width: The head's channels at stride 16; it has half of them at stride 8, and a quarter at 4.
+        dilations: Of its convolutions at stride 16.
+        cues: What it is told.
+        centre: About the mean of a cue, which is subtracted from all.
+        least_difference: In grey levels. Where the photos differ by less, nothing is marked.
+        smoothing: The sigma, in pixels, of a Gaussian over the probabilities, which drops specks and hairlines along
+            edges. Chosen on the field suite's circuit boards; it hardly moves the other sets' scores.
     """
 
     def __init__(
@@ -126,17 +130,20 @@ class GeneralNet(ChangeModel):
         cues: PairCueSettings = PairCueSettings(),
         centre: float = -2.0,
         least_difference: float = 4.0,
+        smoothing: float = 2.0,
         *,
         rng: Rng,
     ) -> None:
         self.backbone = Backbone(encoder, rng=rng)
+        self.least_difference, self.smoothing = least_difference, smoothing
         self.head = GeneralHead(self.backbone.strides, width, dilations, cues, centre, least_difference, rng=rng)
 
     def measure(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> PairCues:
         return self.head.cues.measure(before, after, valid, self.backbone.pair(before, after, dtype), self.head.strides)
 
     def predict_in_view(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> Prediction:
-        return Prediction(jax.nn.sigmoid(self.head(self.measure(before, after, valid, dtype))))
+        probability = jax.nn.sigmoid(self.head(self.measure(before, after, valid, dtype)))
+        return Prediction(blur(probability[..., None], self.smoothing)[..., 0])
 
     def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
         return self.predict_in_view(before, after, jnp.ones(before.shape[:3], bool), dtype)

@@ -1,14 +1,15 @@
 """How two aligned photos differ, at four strides: all that the general head sees of them.
 
 No cue is a feature or a pixel itself, so a head cannot learn what one set's changes look like. None depends on which
-photo came first. Each is the logarithm of something that is 0 for one photo twice, but for the strength of edges.
+photo came first. Each is the logarithm of something that is 0 for one photo twice, but for the strength of edges
+and the nearness of what is not compared.
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from scdjax.models.backbone import CELL
 from scdjax.models.cues import Pyramids, levels_at
@@ -22,10 +23,10 @@ FINE, MIDDLE = 4, 8
 class Strided(NamedTuple):
     """Something for each stride."""
 
-    pixel: Array
-    fine: Array
-    middle: Array
-    coarse: Array
+    pixel: Any
+    fine: Any
+    middle: Any
+    coarse: Any
 
 
 STRIDES = (1, FINE, MIDDLE, CELL)
@@ -38,8 +39,8 @@ class PairCues(NamedTuple):
     """(n, 1, 1, cues): each cue's mean over the common view."""
     low: Strided
     """Its mean where it is below that, which a large change hardly moves."""
-    differs: Float[Array, "n y x 1"]
-    """The largest difference, in grey levels, in or beside each coarse cell."""
+    differs: Any
+    """(n, y, x, 1): the largest difference, in grey levels, in or beside each coarse cell."""
 
 
 def _mean(x: Array, weight: Array) -> Array:
@@ -79,6 +80,10 @@ class PairCueSettings:
     """Light is taken to be even within this many fine cells."""
     correlation_sigmas: tuple[float, ...] = (1.5, 4.0)
     """Of the windows of local correlation, in pixels of the photo at half its size."""
+    unseen_sigma: float = 1.5
+    """In cells: how near a hidden pixel counts."""
+    shadow_offset: float = 20.0
+    """Grey levels added before a ratio is taken, so that the noise of shadows does not count."""
     wide_radius: int = 4
     """Coarse cells within which a match forgives parallax."""
 
@@ -97,15 +102,19 @@ class PairCueSettings:
 
         groups = (
             pixel,
-            [*fine, *of_features(FINE, weights.fine)],
+            [*fine, *of_features(FINE, weights.fine), self._unseen(weights.fine)],
             of_features(MIDDLE, weights.middle),
-            of_features(CELL, weights.coarse),
+            [*of_features(CELL, weights.coarse), self._unseen(weights.coarse)],
         )
         maps = Strided(*(jnp.concatenate(group, -1) for group in groups))
         usual = Strided(*map(_mean, maps, weights))
         low = Strided(*(_mean(x, w * (x <= mean + 1e-3)) for x, w, mean in zip(maps, weights, usual, strict=True)))
         differs = dilate(block_max(jnp.abs(before - after).max(-1, keepdims=True), CELL), 1)
         return PairCues(maps, usual, low, differs)
+
+    def _unseen(self, weight: Array) -> Array:
+        """How much lies outside the common view nearby. Alignment errs beside what is hidden, which shows parallax."""
+        return jnp.log(jnp.maximum(1 - blur(weight, self.unseen_sigma), 0) + self.feature_floor)
 
     def _of_level(self, a: Array, b: Array, stride: int, weight: Array) -> list[Array]:
         a, b = a.astype(jnp.float32), b.astype(jnp.float32)
@@ -115,7 +124,9 @@ class PairCueSettings:
             a, b = a - _mean(a, weight), b - _mean(b, weight)
             centred = local_distances(a, b)
             found += [centred.same_cell[..., None], centred.best_match]
-        return found + [wide_distances(a, b, self.wide_radius)] if stride == CELL else found
+        if stride == CELL:  # the second finds a thing that the aligner could not follow
+            found += [wide_distances(a, b, radius) for radius in (self.wide_radius, max(a.shape[1:3]))]
+        return found
 
     def _of_pixels(self, before: Array, after: Array, weight: Array) -> tuple[list[Array], list[Array]]:
         """The cues of stride 1, and those of stride `FINE`."""
@@ -140,6 +151,11 @@ class PairCueSettings:
         wider = (_Range(x[1].value, erode(x[1].low, 1), dilate(x[1].high, 1)) for x in (a, b))
         lenient = _Range.distance(*wider)
         pooled = [pool(x, FINE) for x in (*tolerant, lenient) for pool in (block_max, block_mean)]
+        # Summed before their sign is dropped, the differences of a slight shift cancel; those of a faint patch stay.
+        ratio = jnp.log((before + self.shadow_offset) / (after + self.shadow_offset))
+        for signed in (block_mean(a[1].value - b[1].value, FINE), block_mean(ratio, FINE)):
+            levels = _mean(signed, weight), blur(signed, self.light_sigma)
+            pooled += [jnp.abs(signed - level).mean(-1, keepdims=True) for level in levels]
         pooled += [block_mean(exact, FINE), *self._of_structure(before, after)]
         pixel, fine = ([jnp.log(x + self.pixel_floor) for x in group] for group in ([exact, tolerant[1]], pooled))
         return pixel, fine

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from scdjax.alignment.aligner import DOUBTS
 from scdjax.evaluation.comparing import PairScore
 from scdjax.images.writing import encode
 from scdjax.inference import pictures
@@ -75,7 +76,7 @@ class Gallery:
                 "false negative": pictures.MISS,
                 "false positive": pictures.FALSE_ALARM,
             }
-        return {"rows": self.rows, "legend": legend | {"not compared": pictures.NOT_COMPARED}}
+        return {"rows": self.rows, "doubts": DOUBTS, "legend": legend | {"not compared": pictures.NOT_COMPARED}}
 
     def write(self, title: str, table: Table = (), plots: Mapping[str, str] | None = None) -> None:
         counted = ("f1", "hits", "misses", "false_alarms") if self.labelled else ()

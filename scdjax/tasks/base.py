@@ -115,7 +115,7 @@ class Task(abc.ABC):
             Sizing(data.view, data.size, **constants.sizing).settled(
                 first.shape, georeferenced=bool(first.metres_per_pixel)
             ),
-            alignment=constants.alignment or default_settings(),
+            alignment={**default_settings(), **constants.alignment},
             alignment_encoder=alignment_encoder(config.alignment.encoder) if self.detects else None,
             held_out=self.splits.held_out,
             bands=parse_bands(data.bands, "data.bands"),

@@ -1,7 +1,6 @@
 """Training the general head, as a rule on synthetic pairs."""
 
 import dataclasses
-import functools
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +21,10 @@ from scdjax.tasks.base import Batch, Metrics, Task
 from scdjax.tasks.registry import register_task
 from scdjax.weights.model import Constants
 
+_TILE_OVERLAP = 0.125  # four coarse cells of a tile of 576 pixels: about as far as the head looks
 
-def _varied(key: Array, cues: PairCues, *, shift: float, contrast: float) -> PairCues:
+
+def _varied(key: Array, cues: PairCues, shift: float, contrast: float) -> PairCues:
     """One example's cues, as if of another kind of photo: each is shifted, and spread more or less about its level."""
     varied = []
     for part, maps, usual, low in zip(jax.random.split(key, len(Strided._fields)), *cues[:3], strict=True):
@@ -33,8 +34,8 @@ def _varied(key: Array, cues: PairCues, *, shift: float, contrast: float) -> Pai
         offset, log_gain = 0.5 * own + shared
         moved, gain = low + shift * offset, jnp.exp(contrast * log_gain)
         varied.append((moved + gain * (maps - low), moved + gain * (usual - low), moved))
-    maps, usual, low = (Strided(*each) for each in zip(*varied, strict=True))
-    return PairCues(maps, usual, low, cues.differs)
+    varied_maps, usuals, lows = (Strided(*each) for each in zip(*varied, strict=True))
+    return PairCues(varied_maps, usuals, lows, cues.differs)
 
 
 @register_task("general")
@@ -53,7 +54,11 @@ class General(Task):
         # Its pairs show objects of every size, so it is tied neither to their size nor to their scale.
         sizing = self.model.sizing
         self.model.sizing = dataclasses.replace(
-            sizing, size=self.config.data.detection_size, min_raster_scale=Sizing.min_raster_scale
+            sizing,
+            size=self.config.data.detection_size,
+            min_raster_scale=Sizing.min_raster_scale,
+            tile_overlap=_TILE_OVERLAP,
+            mirror_beyond_view=False,
         )
 
     @property
@@ -62,8 +67,12 @@ class General(Task):
 
     def loss(self, network: GeneralHead, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
         cues = jax.tree.map(lambda x: x.astype(jnp.float32), batch["cues"])
-        logit = network(jax.vmap(functools.partial(_varied, **self.config.augment))(keys, cues))
+        logit = network(jax.vmap(lambda key, each: _varied(key, each, **self.config.augment))(keys, cues))
         change, weight = batch["mask"] == 1, batch["mask"] != IGNORE
-        terms = {"cross_entropy": cross_entropy(logit, change, weight), "dice": dice_of_each(logit, change, weight)}
+        emphasis = jnp.where(change, self.config.loss.change_weight, 1.0)
+        terms = {
+            "cross_entropy": cross_entropy(logit, change, weight * emphasis),
+            "dice": dice_of_each(logit, change, weight),
+        }
         loss = terms["cross_entropy"] + self.config.loss.dice * terms["dice"]
         return loss, terms | {"marked": weighted_mean(logit > 0, weight)}

@@ -207,8 +207,10 @@ def test_threads_share_an_aligner(shifted):
 
 
 def test_settings_survive_json_and_take_effect(shifted):
-    settings = AlignmentSettings(**json.loads(json.dumps(dataclasses.asdict(AlignmentSettings(min_shift=30)))))
-    assert settings == AlignmentSettings(min_shift=30) and hash(settings) != hash(DEFAULTS)
+    settings = AlignmentSettings(
+        **json.loads(json.dumps(dataclasses.asdict(AlignmentSettings(dense=False, min_shift=30))))
+    )
+    assert settings == AlignmentSettings(dense=False, min_shift=30) and hash(settings) != hash(DEFAULTS)
     assert Aligner(settings)(*shifted).status == "in_place"
 
 

@@ -194,3 +194,13 @@ def test_visibility_survives_every_change_of_a_warp():
     assert np.array_equal(warp.refined(np.zeros((4, 4, 2), np.float32)).valid, visible)
     assert np.array_equal(warp.resized((16, 16), (16, 16)).valid, visible.repeat(2, 0).repeat(2, 1))
     assert np.array_equal(warp.cropped(Window(1, 3, 4, 4), Window(1, 3, 4, 4)).valid, visible[1:5, 3:7])
+
+
+def test_before_a_slanted_wall_a_near_thing_at_the_rim_is_not_compared_but_a_change_inside_is():
+    rng = np.random.default_rng(0)
+    wall, other = (cv2.resize(rng.integers(0, 256, (100, 100, 3), np.uint8), (400, 400)) for _ in range(2))
+    slanted = cv2.warpAffine(wall, np.array([[0.7, 0, 60], [0, 1, 0]]), (400, 400), borderMode=cv2.BORDER_REFLECT)
+    before = wall.copy()
+    before[:, -30:], before[170:230, 170:230] = other[:, -30:], other[170:230, 170:230]
+    valid = Aligner()(Frame(before), Frame(slanted)).warp.valid
+    assert valid[:, -25:].mean() < 0.25 and valid[170:230, 170:230].all() and valid.mean() > 0.85

@@ -119,5 +119,5 @@ def test_weights_that_cannot_be_downloaded_get_a_clear_message(monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", refuse)
-    with pytest.raises(scdjax.UserError, match=r"timm/resnet18\.tv_in1k"):
+    with pytest.raises(scdjax.UserError, match=r"facebook/dinov2-small"):
         scdjax.load()

@@ -28,7 +28,7 @@ with tempfile.TemporaryDirectory() as scratch:
     photos = write_pairs(folder / "photos", [f"{2 * fold:08d}" for fold in range(3)], size=32)
     run("prepare", photos, "-o", folder / "prepared")
     settings = {"init": "random", "model.encoder": "resnet18", "model.width": 4, "data.size": 32, "data.align": False}
-    settings |= {"steps": 2, "log_every": 1, "optimizer.schedule": "constant"}
+    settings |= {"steps": 2, "log_every": 1, "optimizer.schedule": "constant", "alignment.encoder": "own"}
     model = train(config.load("fewshot", settings | {"data.path": folder / "prepared"}), folder / "run")
     longer = shutil.copytree(folder / "run", folder / "longer")
     train(config.load("fewshot", settings | {"data.path": folder / "prepared", "steps": 4}), longer)

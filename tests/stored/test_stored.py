@@ -27,11 +27,11 @@ from scdjax.weights.model_file import serialize
 from scdjax.weights.state import tensors
 
 
-@pytest.fixture(params=["version1"])
+@pytest.fixture(params=["version1", "version2"])
 def stored(request, tmp_path):
     source = Path(__file__).parent / request.param
-    for archive in source.glob("*.tar.xz"):
-        shutil.unpack_archive(archive, tmp_path, filter="data")
+    for name in ("prepared", "run", "model"):
+        shutil.unpack_archive(source / f"{name}.tar.xz", tmp_path, filter="data")
     file = tmp_path / "run/config.json"
     file.write_text(file.read_text().replace("PREPARED", str(tmp_path / "prepared")))
     return json.loads((source / "expected.json").read_text())

@@ -58,6 +58,6 @@ def test_a_table_prints_our_figure_beside_the_published_one(name, workdir, photo
     for key, value in trials[index].published.items():
         assert f"{value:.4f}" in printed and f"{float(row[key.split('.')[1] + '_mean']):.4f}" in printed
     assert trials[index].result["split"] == ("all" if "4" in name else "test")
-    assert trials[index].result["left_out_trained"] == ("4" in name)  # the set that it was trained on
+    assert trials[index].result["left_out_trained"] == 8 * ("4" in name)  # the set that it was trained on
     assert ("mpc_mean" in row) == (name == "dsp_figure3")
     assert len(list(workdir.glob("pretrain-*"))) <= 1 and len(list(workdir.glob("sacd-*"))) <= 1

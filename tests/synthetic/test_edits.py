@@ -8,7 +8,7 @@ from scdjax.errors import UserError
 from scdjax.images.masks import IGNORE
 from scdjax.synthetic.edits import Recipe, draw_recipe, edited_pair, render_pair
 from scdjax.synthetic.edits.motion import moved
-from scdjax.synthetic.edits.recipe import MOTIONS, SCENES
+from scdjax.synthetic.edits.recipe import BROAD
 from scdjax.synthetic.edits.world import SOLID, Thing, World, change_mask, view
 from scdjax.synthetic.scenes import scene
 
@@ -47,9 +47,9 @@ def test_without_nuisance_the_mask_is_where_the_photos_differ(photos, name):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", SCENES)
+@pytest.mark.parametrize("name", BROAD.scenes)
 def test_nuisance_is_never_change(photos, name):
-    for seed, motion in enumerate(MOTIONS):
+    for seed, motion in enumerate(BROAD.motions):
         recipe = Recipe(name, changes=0, change_size=0.3, light=1, noise=1, motion=motion, shadows=True)
         before, after, mask, _ = render_pair(photos, recipe, seed, SIZE)
         assert not (mask == 1).any() and (mask == 0).mean() > 0.4

@@ -5,7 +5,7 @@ import time
 import jax
 import numpy as np
 import pytest
-from support import FEWSHOT, FINETUNE, PRETRAIN, SACD, finish, launch_two
+from support import FEWSHOT, FINETUNE, GENERAL, PRETRAIN, SACD, finish, launch_two
 
 from scdjax import config
 from scdjax.data.pipeline import batches
@@ -44,6 +44,7 @@ SETTINGS = {
     "finetune": FINETUNE | {"init": "random"},
     "fewshot": FEWSHOT | {"data.label_fraction": 0.5, "data.size": 32},
     "label_free": FEWSHOT | {"data.size": 32},
+    "general": GENERAL | {"data.path": "generated", "data.size": 32},
     "warp": {"data.size": 32, "model.width": 0.125},
     "segment": {"data.size": 32},
     "sacd": SACD,
@@ -62,5 +63,6 @@ def test_every_step_lowers_for_tpu_and_cuda_in_bfloat16(name):
             jax.jit(lambda *x: jax.tree.leaves(traced(*tree.unflatten(x)))), platforms=["tpu", "cuda"]
         )(*flat)
     convolutions = [line for line in exported.mlir_module().splitlines() if "stablehlo.convolution" in line]
-    assert convolutions and all("bf16" in line for line in convolutions)
+    # The general head is tiny, and works on logarithms whose differences bfloat16 would blur.
+    assert convolutions and all(("bf16" in line) == (name != "general") for line in convolutions)
     assert "bfloat16" not in {str(each.dtype) for each in exported.out_avals}

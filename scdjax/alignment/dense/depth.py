@@ -1,5 +1,6 @@
 """The warp of a pair with parallax."""
 
+import dataclasses
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +15,7 @@ from scdjax.alignment.dense.texture import Texture, texture
 from scdjax.alignment.evidence import Grey, Region
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
+from scdjax.geometry.camera import pixel_grid
 from scdjax.geometry.homography import transform
 from scdjax.geometry.warp import Warp
 
@@ -65,8 +67,18 @@ def follow_depth(pair: WorkingPair, parallax: Parallax, textures: tuple[Texture,
     field = fine.over(_Field(guided.shift, guided.verified & ~fine.hidden, nowhere)).over(field)
 
     residual = polar.directions * fill_smoothly(field.shift, field.known)[..., None]
-    warp = Warp(parallax.homography, *pair.shapes, residual, visibility=(~field.hidden).astype(np.float32))
+    warp = Warp(parallax.homography, *pair.shapes, residual)
+    reach = min(2 * _search_range([field], settings)[1], settings.max_rim * settings.working_side)
+    hidden = field.hidden | (_near_edge(warp.in_view, (reach * polar.directions).astype(np.float32)) & ~field.verified)
+    warp = dataclasses.replace(warp, visibility=(~hidden).astype(np.float32))
     return warp.with_data(pair.before.valid, pair.after.valid)
+
+
+def _near_edge(in_view: Region, offsets: np.ndarray) -> Region:
+    """Where a pixel, were it at another depth, would be out of view or hidden by something that only one photo has."""
+    grid = pixel_grid(in_view.shape)
+    ends = (cv2.remap(in_view.view(np.uint8), grid + way * offsets, None, cv2.INTER_NEAREST) for way in (-1, 1))
+    return np.minimum(*ends) == 0
 
 
 def _from_matches(parallax: Parallax, shape: tuple[int, int]) -> _Field:

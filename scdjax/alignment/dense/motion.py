@@ -88,10 +88,10 @@ def viewpoints_differ(pair: WorkingPair, homography: Homography) -> bool:
     matches = pair.matches[coherent(pair.matches, homography, settings)]
     far_off = np.count_nonzero(reprojection_errors(np.eye(3), undone(matches, homography)) > settings.far_parallax)
     deep = far_off >= max(settings.min_fit_matches, settings.far_share * len(matches))
-    return bool(deep or _slant(pair, homography) > settings.far_slant) and not pair.already_aligned()
+    return bool(deep or slant(pair, homography) > settings.far_slant) and not pair.already_aligned()
 
 
-def _slant(pair: WorkingPair, homography: Homography) -> float:
+def slant(pair: WorkingPair, homography: Homography) -> float:
     """How far a homography is from any turn and zoom of the camera, for which this is 1.
 
     It is the least condition number of the homography between rays, over guessed lenses.

@@ -8,7 +8,7 @@ import numpy as np
 
 from scdjax.alignment.dense.depth import follow_depth
 from scdjax.alignment.dense.epipolar import find_parallax
-from scdjax.alignment.dense.motion import slight_move, viewpoints_differ
+from scdjax.alignment.dense.motion import slant, slight_move, viewpoints_differ
 from scdjax.alignment.dense.polishing import polish
 from scdjax.alignment.dense.texture import Texture, correlation, is_textured, texture
 from scdjax.alignment.evidence import Region
@@ -60,10 +60,23 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
         if deep.share >= max(needed, best.share + settings.min_depth_gain):
             best = deep
 
+    if best.warp.visibility is None and best.share > settings.plane_rim_share:
+        best = _without_rim(pair, best)
+
     certainty = cv2.blur(best.verified.astype(np.float32), (settings.flow_window,) * 2).clip(0, 1)
     if best.share < settings.min_comparable_share and viewpoints_differ(pair, coarse.homography):
         return Refined(dataclasses.replace(best.warp, certainty=certainty, visibility=certainty), too_far_apart=True)
     return Refined(dataclasses.replace(best.warp, certainty=certainty) if best.warp.moves else warp)
+
+
+def _without_rim(pair: WorkingPair, plane: _Checked) -> _Checked:
+    """Before a flat scene, a camera that has gone to another spot shows other near things at the edges of its view."""
+    settings, warp = pair.settings, plane.warp
+    if not warp.moves or slant(pair, warp.homography) < settings.plane_rim_slant:
+        return plane
+    depth = cv2.distanceTransform(np.pad(warp.in_view, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    visible = plane.verified | (depth > settings.max_rim * settings.working_side)
+    return plane._replace(warp=dataclasses.replace(warp, visibility=visible.astype(np.float32)))
 
 
 def _checked(first: Texture, second: Texture, warp: Warp, settings: AlignmentSettings) -> _Checked:

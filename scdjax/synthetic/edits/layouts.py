@@ -90,7 +90,12 @@ def photo(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
     crops = [material.crop(rng, (size, size), closest=0.4) for _ in range(2)]
     image = max(crops, key=lambda crop: cv2.norm(cv2.Laplacian(grey(crop), -1), cv2.NORM_L1))  # the more detailed
     world = World((image, image), np.where(_sky_of(image), SKY, SOLID), outdoors=rng.random() < 0.75)
-    _scatter(rng, material, world, int(rng.integers(3, 8) if recipe.motion == "parallax" else rng.integers(3)))
+    _scatter(
+        rng,
+        material,
+        world,
+        int(rng.integers(3, 8) if recipe.motion in ("parallax", "step", "stride") else rng.integers(3)),
+    )
     _add_changes(rng, material, world, recipe)
     return world
 

@@ -12,8 +12,9 @@ from scdjax.images.masks import IGNORE
 from scdjax.synthetic.edits import layouts, light, likeness, motion, sensor, surfaces, weather
 from scdjax.synthetic.edits.fields import Rng, blend, blur, resize
 from scdjax.synthetic.edits.material import Material
+from scdjax.synthetic.edits.rearranged import rearranged
 from scdjax.synthetic.edits.recipe import BROAD, Mix, Recipe, draw_recipe
-from scdjax.synthetic.edits.town import town
+from scdjax.synthetic.edits.town import resampled, town
 from scdjax.synthetic.edits.traced import traced
 from scdjax.synthetic.edits.world import SKY, SOLID, View, World, change_mask, draw_sun, view
 
@@ -26,12 +27,15 @@ WORLDS = {
     "mural": surfaces.mural,
     "rebuilt": likeness.rebuilt,
     "town": town,
+    "resampled": resampled,
+    "rearranged": rearranged,
+    "worn": surfaces.worn,
 }
 SMALLEST_SIZE = 64
 BINARY_SCAN_CHANCE = 0.75  # a drawing that stays black and white, which no light can alter
 SHARED_GRADE_CHANCE = 0.5  # both photos are dull, dark or tinted alike
 # Scenes that bring light of their own, or whose changes are too fine to survive it, get this share of the strength.
-RELIGHTING = {"traced": 0.4, "land": 0.6, "town": 0.4, "mural": 0.6, "drawing": 0.5}
+RELIGHTING = {"traced": 0.4, "land": 0.6, "town": 0.4, "mural": 0.6, "worn": 0.6, "resampled": 0.4, "drawing": 0.5}
 
 
 class EditedPair(NamedTuple):
@@ -70,6 +74,7 @@ def render_pair(photos: Sequence[Path], recipe: Recipe, seed: int, size: int = 3
         enlargement = enlargement**0.6 if recipe.scene in ("land", "town") else 1.0
     strength, effects = recipe.light * RELIGHTING.get(recipe.scene, 1), set()
 
+    direction = None
     if recipe.scene == "traced":
         *frames, mask = traced(layout, recipe, size)
         mask = cv2.resize(mask, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
@@ -80,6 +85,8 @@ def render_pair(photos: Sequence[Path], recipe: Recipe, seed: int, size: int = 3
         world = WORLDS[recipe.scene](layout, Material(photos), recipe, size)
         if recipe.motion == "parallax":
             motion.add_parallax(moving, world)
+        elif recipe.motion in motion.STEPS:
+            direction = motion.add_parallax(moving, world, motion.STEPS[recipe.motion])
         sun = draw_sun(lighting)
         suns = (sun, draw_sun(lighting) if recipe.light > 0.25 else sun) if recipe.shadows else (None, None)
         views = [view(world, time, suns[time], parallax=time == 1) for time in (0, 1)]
@@ -98,7 +105,7 @@ def render_pair(photos: Sequence[Path], recipe: Recipe, seed: int, size: int = 3
         images = [light.graded(np.random.default_rng(grade), image, 0.8 - 0.6 * strength) for image in images]
     for seen, image in zip(views, images, strict=True):
         mask[(mask == 1) & (seen.owners != SKY) & light.washed_out(seen.image, image)] = IGNORE
-    images[1], in_view = motion.moved(moving, images[1], recipe.motion)
+    images[1], in_view = motion.moved(moving, images[1], recipe.motion, direction)
     mask[~in_view] = IGNORE
     noise = recipe.noise * (0.15 if recipe.scene == "drawing" and not strength else 1)
     before, after = (sensor.recorded(recording, image, noise, enlargement) for image in images)

@@ -40,7 +40,7 @@ ALIKE = BROAD._replace(
 )
 """Much has changed, and looks like what it replaced."""
 FINE = BROAD._replace(
-    scenes={"town": 0.7, "mural": 0.3},
+    scenes={"town": 0.5, "mural": 0.3, "drawing": 0.2},
     motions={"still": 0.5, "jitter": 0.5},
     change_counts={(0, 0): 0.1, (1, 4): 0.4, (5, 14): 0.5},
     lights={(0.03, 0.3): 0.6, (0.3, 0.7): 0.4},
@@ -48,14 +48,48 @@ FINE = BROAD._replace(
 )
 """Changes of a few pixels."""
 MOVING = BROAD._replace(
-    scenes={"collage": 0.45, "photo": 0.3, "street": 0.1, "traced": 0.15},
-    motions={"parallax": 1.0},
-    change_counts={(0, 0): 0.35, (1, 2): 0.45, (3, 6): 0.2},
+    scenes={"collage": 0.4, "photo": 0.45, "street": 0.07, "traced": 0.08},
+    motions={"step": 0.6, "stride": 0.4},
+    change_counts={(0, 0): 0.3, (1, 2): 0.5, (3, 6): 0.2},
     change_sizes={(0.04, 0.15): 0.4, (0.15, 0.45): 0.6},
     lights={(0.0, 0.0): 0.35, (0.03, 0.2): 0.5, (0.2, 0.5): 0.15},
     noises={(0.02, 0.25): 0.8, (0.25, 0.5): 0.2},
 )
 """A camera that moved past near things."""
+INSPECTED = BROAD._replace(
+    scenes={"worn": 1.0},
+    motions={"jitter": 0.4, "homography": 0.6},
+    change_counts={(0, 0): 0.1, (1, 4): 0.45, (5, 12): 0.45},
+    change_sizes={(0.015, 0.2): 0.7, (0.2, 0.85): 0.3},
+    lights={(0.0, 0.0): 0.3, (0.03, 0.2): 0.7},
+    noises={(0.02, 0.2): 1.0},
+)
+"""Faint wear, photographed twice with care."""
+HARSH = BROAD._replace(
+    scenes={"photo": 0.7, "street": 0.3},
+    motions={"still": 0.5, "jitter": 0.5},
+    change_counts={(0, 0): 0.45, (1, 3): 0.55},
+    change_sizes={(0.05, 0.2): 0.5, (0.2, 0.5): 0.5},
+    lights={(0.75, 1.0): 1.0},
+)
+"""A fixed camera through all hours and weathers."""
+REARRANGED = BROAD._replace(
+    scenes={"rearranged": 1.0},
+    motions={"still": 0.8, "jitter": 0.2},
+    change_counts={(1, 1): 0.6, (2, 4): 0.4},
+    change_sizes={(0.06, 0.2): 0.4, (0.2, 0.5): 0.6},
+    lights={(0.0, 0.0): 0.5, (0.03, 0.4): 0.5},
+    noises={(0.0, 0.0): 0.15, (0.02, 0.3): 0.85},
+)
+"""A fixed camera, and things that moved."""
+RESAMPLED = BROAD._replace(
+    scenes={"resampled": 1.0},
+    motions={"still": 1.0},
+    change_counts={(0, 0): 0.6, (1, 6): 0.4},
+    lights={(0.0, 0.0): 0.8, (0.03, 0.2): 0.2},
+    noises={(0.0, 0.0): 0.8, (0.02, 0.1): 0.2},
+)
+"""A raster against its own reprojection."""
 SHADOW_CHANCE = 0.5
 
 

@@ -116,8 +116,8 @@ def land(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
     return _world(images[0], images[1], (new[0][..., 1] > 0) | (new[1][..., 1] > 0))
 
 
-def mural(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
-    """Rough paint with old flaws, and new flakes, pits and cracks."""
+def mural(rng: Rng, material: Material, recipe: Recipe, size: int, depth: tuple[float, float] = (0.3, 0.9)) -> World:
+    """Rough paint with old flaws, and new flakes, pits and cracks, which go a share `depth` of the way to bare wall."""
     shape = (size, size)
     image = material.crop(rng, shape)
     if rng.random() < 0.6:
@@ -133,7 +133,7 @@ def mural(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
         flaw = _flaw(rng, size, rng.integers(size, size=2), _flaw_side(rng, recipe) * rng.uniform(0.5, 1.2))
         paint = wall[flaw]
         beneath = plaster if rng.random() < 0.5 else 0.25 * paint
-        wall[flaw] = paint + (beneath - paint) * (rng.uniform(0.3, 0.9) * rng.uniform(0.6, 1.1, (len(paint), 1)))
+        wall[flaw] = paint + (beneath - paint) * (rng.uniform(*depth) * rng.uniform(0.6, 1.1, (len(paint), 1)))
         rim = flaw & ~np.roll(flaw, 1, 0)
         wall[rim] *= 0.7
 
@@ -143,3 +143,10 @@ def mural(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
     for _ in range(2 * recipe.changes):
         damage(times[rng.integers(2)])
     return _world(times[0], times[1], cv2.absdiff(*times).sum(2) > FAINTEST_FLAW)
+
+
+def worn(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
+    """A mural whose new flaws are faint, and outlined with a pixel to spare, as people outline them."""
+    world = mural(rng, material, recipe, size, depth=(0.12, 0.6))
+    assert world.changed is not None
+    return _world(*world.backgrounds, cv2.dilate(world.changed.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)

@@ -11,9 +11,11 @@ from scdjax.synthetic.edits.recipe import Recipe
 from scdjax.synthetic.edits.surfaces import CROP_COLOURS
 from scdjax.synthetic.edits.world import SOLID, World
 
+LARGEST_ENLARGEMENT = 2.3
 SITES_A_CHANGE = 5
 ROAD_CHANCE = 0.15
 BRIGHTER_CHANCE = 0.8
+REPAINTED_CHANCE = 0.35
 
 
 def _roofs(rng: Rng, shape: tuple[int, int], house: float) -> np.ndarray:
@@ -40,7 +42,7 @@ def town(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
     built = fields.step(fields.fractal_noise(rng, shape, log_uniform(rng, 25, 90)), rng.uniform(-1.2, 0.6), 0.5)
     plots = fields.segments(rng, material.crop(rng, shape), 60)
     crops, roofs = CROP_COLOURS[rng.integers(len(CROP_COLOURS), size=256)], _roofs(rng, shape, house)
-    grain, glint = material.texture(rng, shape, rgb(1, 1, 1), 0.25), rng.uniform(0.04, 0.22)
+    grain, glint = material.texture(rng, shape, rgb(1, 1, 1), 0.25), rng.uniform(0.03, 0.16)
     images = []
     for _ in range(2):
         season = CROP_COLOURS[rng.integers(len(CROP_COLOURS), size=256)]
@@ -55,10 +57,34 @@ def town(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
         )
         level = rng.uniform(0.55, 1) if rng.random() < BRIGHTER_CHANCE else rng.uniform(0.08, 0.2)
         colour = level * (0.7 * rgb(1, 0.95, 0.85) + 0.3 * paint_colour(rng))
-        inside, cover, mottled = site > 0, rng.uniform(0.5, 1), rng.random()
+        inside, cover, mottled = site > 0, rng.uniform(0.25, 1), rng.random()
         surface = colour * (1 - mottled) + mottled * level * new_roofs[inside] / new_roofs.mean()
+        if rng.random() < REPAINTED_CHANCE:  # the same roofs, in another colour
+            surface, cover = images[0][inside] * colour / colour.mean() * log_uniform(rng, 1.3, 2.2), 1.0
         for image in images if stays else [images[later if rng.random() < 0.85 else 1 - later]]:
             image[inside] += cover * (surface - image[inside])
         changed = changed & ~inside if stays else changed | inside
+    # People outline a site generously.
+    changed = cv2.dilate(changed.view(np.uint8), np.ones((2, 2), np.uint8)) > 0
     softness = rng.uniform(0.4, 0.8)
     return World((blur(images[0], softness), blur(images[1], softness)), np.full(shape, SOLID), changed=changed)
+
+
+def resampled(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
+    """One acquisition on two grids. A glint far above white spreads when it is resampled, which is no change."""
+    side = round(size / rng.uniform(1, LARGEST_ENLARGEMENT))
+    world = town(rng, material, recipe._replace(light=0.0), side)
+    assert world.changed is not None
+    first = rng.uniform(1, 1.8) * world.backgrounds[0]
+    second = np.where(
+        world.changed[..., None], first.mean() / world.backgrounds[0].mean() * world.backgrounds[1], first
+    )
+    glints = np.zeros((side, side), np.float32)
+    places = rng.integers(glints.size, size=int(log_uniform(rng, 5, 150)))
+    glints.flat[places] = rng.lognormal(0.8, 0.9, len(places))
+    images = [(image + channels(blur(glints, 0.35))).astype(np.float32) for image in (first, second)]
+    time, shift = rng.integers(2), rng.uniform(-0.5, 0.5, 2)
+    images[time] = blur(fields.shifted(images[time], *shift), rng.uniform(0.3, 0.9))
+    before, after = (cv2.resize(image.clip(0, 1), (size, size)) for image in images)
+    changed = cv2.resize(world.changed.astype(np.float32), (size, size)) > 0.5
+    return World((before, after), np.full((size, size), SOLID), changed=changed)

@@ -8,12 +8,14 @@ from scdjax.synthetic.edits.fields import Rng
 from scdjax.synthetic.edits.recipe import Recipe
 from scdjax.synthetic.street import street
 
+_CAMERAS = {"parallax": "generated", "step": "generated-yaw0-10", "stride": "generated-yaw0-10"}
+
 
 def traced(rng: Rng, recipe: Recipe, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Two uint8 photos and their mask, of at most `size` pixels. The ray tracer chooses the changes and the sun."""
     size = min(size, scenes.LARGEST)
     if recipe.changes:
-        motion = scenes.CAMERAS["generated" if recipe.motion == "parallax" else "generated-still"]
+        motion = scenes.CAMERAS[_CAMERAS.get(recipe.motion, "generated-still")]
         return scenes.scene(int(rng.integers(2**31)), size, motion)[:3]
     shape, heading = (size, size), rng.uniform(-40, 40)
     solids = street(rng, heading)[0]
