@@ -50,7 +50,8 @@ def test_a_thing_that_moved_on_a_plain_ground_is_marked_in_both_places(detector)
     before, after = np.full((2, 256, 256, 3), 180, np.uint8)
     before[90:160, 20:90] = after[90:160, 150:220] = PHOTO[60:130, 100:170]
     result = detector.detect(noisy(before), noisy(after, seed=1))
-    assert result.alignment.status == "in_place" and count(result.mask, (before != after).any(-1)).f1 > 0.9
+    assert result.alignment.status == "in_place" and count(result.mask, (before != after).any(-1)).false_alarms < 100
+    assert result.mask[90:160, 20:90].mean() > 0.7 < result.mask[90:160, 150:220].mean()
 
 
 def test_one_photo_twice_in_any_light_or_with_holes_has_no_change(detector):

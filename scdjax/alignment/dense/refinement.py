@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from scdjax.alignment.crops import shows_a_crop
 from scdjax.alignment.dense.depth import follow_depth
 from scdjax.alignment.dense.epipolar import find_parallax
 from scdjax.alignment.dense.motion import slant, slight_move, viewpoints_differ
@@ -72,7 +73,7 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
 def _without_rim(pair: WorkingPair, plane: _Checked) -> _Checked:
     """Before a flat scene, a camera that has gone to another spot shows other near things at the edges of its view."""
     settings, warp = pair.settings, plane.warp
-    if not warp.moves or slant(pair, warp.homography) < settings.plane_rim_slant:
+    if not warp.moves or shows_a_crop(pair, warp.homography) or slant(pair, warp.homography) < settings.plane_rim_slant:
         return plane
     depth = cv2.distanceTransform(np.pad(warp.in_view, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
     visible = plane.verified | (depth > settings.max_rim * settings.working_side)
