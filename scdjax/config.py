@@ -21,7 +21,7 @@ PRECISIONS = ("auto", "float32", "bfloat16")
 AUTOMATIC = -1
 """As `eval_every`: about ten times in a run."""
 FOLD_RULE = 2
-"""How new runs deal names into folds: see `data.folds`."""
+"""How new runs deal names into folds: see `data.folds`. Format version 1 had rule 1."""
 SINCE_VERSION_1 = (
     "eval_every",
     "evaluators",

@@ -5,11 +5,11 @@ import logging
 import re
 from collections.abc import Sequence
 
+from scdjax.config import FOLD_RULE
+
 log = logging.getLogger(__name__)
 
 FOLDS = 5  # as in PCD's cross-validation
-FOLD_RULE = 2
-"""The rule for new runs. Runs and models of format version 1 were split by rule 1."""
 HOW_FOLDS_ARE_MADE = (
     "Unless folders give it, a pair's fold follows from its name: from the last digit of an 8-digit number, else from "
     "the sum of its characters. To choose the split yourself, put the pairs in train/ and test/ folders."

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from scdjax.config import FOLD_RULE
 from scdjax.data.flow_files import read_flow
-from scdjax.data.folds import FOLD_RULE, FOLDS, HOW_FOLDS_ARE_MADE, fold_of
+from scdjax.data.folds import FOLDS, HOW_FOLDS_ARE_MADE, fold_of
 from scdjax.errors import UserError
 from scdjax.images.frame import Frame
 from scdjax.images.masks import read_mask

@@ -13,8 +13,9 @@ import cv2
 import numpy as np
 from affine import Affine
 
+from scdjax.config import FOLD_RULE
 from scdjax.data.flow_files import read_flow
-from scdjax.data.folds import FOLD_RULE, fold_of
+from scdjax.data.folds import fold_of
 from scdjax.data.pairs import Pair
 from scdjax.errors import UserError
 from scdjax.images.frame import Frame

@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
+from scdjax.config import FOLD_RULE
 from scdjax.data import prepared
-from scdjax.data.folds import FOLD_RULE, warn_if_uneven
+from scdjax.data.folds import warn_if_uneven
 from scdjax.data.generated import generated_pair, is_generated
 from scdjax.data.layouts import find_files
 from scdjax.data.pairs import Pair

@@ -12,7 +12,7 @@ from scdjax.geometry.warp import Warp
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.reading import Source
 from scdjax.images.resizing import resize_labels
-from scdjax.images.sizing import Sizing
+from scdjax.images.sizing import Sizing, scaled
 from scdjax.inference.result import Result
 from scdjax.models.prediction import Prediction
 
@@ -51,7 +51,7 @@ class Assembly:
 
     def _shrunk(self, shape: Shape) -> Shape:
         factor = min(1.0, self._side / max(shape)) if self._side else 1.0
-        return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
+        return scaled(shape, factor)
 
     def add(self, window: Window, result: Result) -> None:
         factors = np.divide(self._valid.shape, self._sources[0].shape)
