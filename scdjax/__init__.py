@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from scdjax.images.frame import Frame
     from scdjax.images.masks import IGNORE
     from scdjax.inference.detector import Detector
+    from scdjax.inference.objects import ChangedObject
     from scdjax.inference.result import Result
     from scdjax.losses.supervised import change_loss
     from scdjax.models.base import ChangeModel, Normalization
@@ -31,6 +32,7 @@ _MODULES = {
     "images.frame": ("Frame",),
     "images.masks": ("IGNORE",),
     "inference.detector": ("Detector",),
+    "inference.objects": ("ChangedObject",),
     "inference.result": ("Result",),
     "losses.supervised": ("change_loss",),
     "models.base": ("ChangeModel", "Normalization"),
@@ -42,10 +44,10 @@ _MODULES = {
 }
 
 __all__ = [
-    "IGNORE", "Blend", "ChangeModel", "Detector", "Encoder", "EncoderSpec", "Files", "Frame", "Map", "Normalization",
-    "Prediction", "Result", "Task", "UserError", "Warp", "build_encoder", "change_loss", "config", "configure_process",
-    "evaluate", "load", "register_config", "register_encoder", "register_layout", "register_network", "register_task",
-    "train",
+    "IGNORE", "Blend", "ChangeModel", "ChangedObject", "Detector", "Encoder", "EncoderSpec", "Files", "Frame", "Map",
+    "Normalization", "Prediction", "Result", "Task", "UserError", "Warp", "build_encoder", "change_loss", "config",
+    "configure_process", "evaluate", "load", "register_config", "register_encoder", "register_layout",
+    "register_network", "register_task", "train",
 ]  # fmt: skip
 
 

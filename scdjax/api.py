@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from scdjax.files import PathLike
     from scdjax.geometry.warp import Warp
+    from scdjax.images.ignored import MaskLike
     from scdjax.inference.detector import Detector
     from scdjax.weights.model import Model
 
@@ -25,6 +26,8 @@ def load(
     batch_size: int | None = None,
     bands: Sequence[int] | int | str | None = None,
     aligner: PathLike | Callable[[Any, Any], Warp] | None = None,
+    ignore: MaskLike | None = None,
+    min_area: int = 0,
 ) -> Detector:
     """Makes a detector.
 
@@ -39,6 +42,9 @@ def load(
         bands: The three bands of a raster to compare, or one, counted from 1. By default those that the model was
             trained on, or else the file's red, green and blue.
         aligner: In place of the model's own: a `warp` run, or a function from two frames to a `Warp`.
+        ignore: What to leave out of masks, objects and scores, in the first photo's frame: an array that is true
+            there, a mask file that is white there, a LabelMe or COCO file, or a folder of files by the pairs' names.
+        min_area: Regions of change with fewer pixels than this are dropped.
 
     Raises:
         UserError: With a message that names the file or argument, and the mend.
@@ -52,8 +58,9 @@ def load(
 
     if isinstance(bands, str | int):
         bands = parse_bands(str(bands), "bands")
-    options = {"scale": scale, "threshold": threshold, "precision": precision, "batch_size": batch_size}
-    return Detector(change_model(model), align=align, aligner=aligner, bands=bands, **options)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"scale": scale, "threshold": threshold, "precision": precision, "batch_size": batch_size}
+    options |= {"ignore": ignore, "min_area": min_area}
+    return Detector(change_model(model), align=align, aligner=aligner, bands=bands, **options)
 
 
 def train(config: ConfigDict | PathLike, workdir: PathLike, overrides: Mapping[str, object] | None = None) -> Model:

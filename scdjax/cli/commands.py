@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _detector(args: Namespace) -> "Detector":
-    options = ("align", "aligner", "scale", "threshold", "precision", "batch_size", "bands")
+    options = ("align", "aligner", "scale", "threshold", "precision", "batch_size", "bands", "ignore", "min_area")
     detector = api.load(args.model, **{key: getattr(args, key) for key in options})
     if not any(runtime.cache_dir().glob("compiled/*")):
         print("The first run compiles the network, which takes some seconds. Later runs reuse that.", file=sys.stderr)
@@ -49,7 +49,7 @@ def _print_table(table: list[dict[str, object]]) -> None:
 def run_detect(args: Namespace) -> int:
     from scdjax.reports.detection import detect_files, plan
 
-    job = plan(args.before, args.after, args.labels, args.output)
+    job = plan(args.before, args.after, args.labels, args.output, args.ignore)
     scores = detect_files(_detector(args), job, args.mask).scores
     if bands := next((score.bands for score in scores if score.bands), None):
         print(f"Read {bands}{'' if len(job.pairs) == 1 else ' (the first raster; report.csv has each)'}.")

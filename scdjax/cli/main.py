@@ -33,6 +33,14 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--aligner", metavar="RUN", help="a `warp` run, whose flow replaces the dense alignment")
         sub.add_argument("--scale", type=float, help="resize by this factor for the network (the model chooses)")
         sub.add_argument("--threshold", type=float, help="the probability above which a pixel is change (the model's)")
+        sub.add_argument(
+            "--ignore",
+            type=Path,
+            metavar="MASK",
+            help="what to leave out, in the first photo's frame: white in a mask, the shapes of a LabelMe or COCO "
+            "file, or a folder of these by the pairs' names",
+        )
+        sub.add_argument("--min-area", type=int, default=0, metavar="PIXELS", help="drop smaller regions of change")
         sub.add_argument("--precision", choices=PRECISIONS, default="auto", help="auto is bfloat16 on accelerators")
         sub.add_argument("--batch-size", type=int, help="tiles in one call of the network")
 
@@ -43,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         )
 
     model_help = "a run folder or a model file; without one, the detector that needs no training"
-    sub = command("detect", "Mark the changes between two images, or two folders of images.")
+    sub = command("detect", "Mark the changes between two images, two folders, or one image and a folder.")
     sub.add_argument("before", type=Path)
     sub.add_argument("after", type=Path)
     sub.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")

@@ -35,6 +35,8 @@ class Pair:
     """The semantic class of each pixel of `before`."""
     scene: str | None = None
     """Equal for copies of one pair, such as its rotations. None for a pair that has no copies."""
+    photo: Path | None = None
+    """The file of `before`, if it has one of its own."""
 
     def before(self) -> Frame:
         return self.frames()[0]
@@ -98,6 +100,7 @@ class Files:
             mask=partial(read, self.mask, polarity) if self.mask else None,
             flow=partial(read_flow, self.flow) if self.flow else None,
             scene=self.scene,
+            photo=self.before,
         )
 
 

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,20 @@ from scdjax.alignment.aligner import DOUBTS
 from scdjax.data import checks
 from scdjax.data.pairs import Pair
 from scdjax.errors import listing
-from scdjax.evaluation.scores import Counts, count, end_point_error, summarize
+from scdjax.evaluation.scores import (
+    Counts,
+    ObjectCounts,
+    count,
+    count_objects,
+    end_point_error,
+    summarize,
+    summarize_objects,
+)
 from scdjax.geometry.window import Window
-from scdjax.images.frame import Frame
 from scdjax.inference.detector import Detector
+from scdjax.inference.kinds import Kind
+from scdjax.inference.open_pair import OpenPair
+from scdjax.inference.regions import Region
 from scdjax.inference.result import Result
 
 log = logging.getLogger(__name__)
@@ -37,6 +47,9 @@ class PairScore:
     counts: Counts | None = None
     end_point_error: float | None = None
     trained_on: bool = False
+    object_counts: ObjectCounts | None = None
+    kinds: Mapping[Kind, int] | None = None
+    """How many objects there are of each kind. Scores do not need it, so it is left to reports."""
 
 
 class Compared(NamedTuple):
@@ -45,19 +58,25 @@ class Compared(NamedTuple):
     truth: np.ndarray | None
 
 
+def scored_pixels(result: Result, flow: np.ndarray | None) -> np.ndarray:
+    return result.scored if flow is None else result.scored & np.isfinite(flow[..., 0])
+
+
 def score_pair(name: str, result: Result, truth: np.ndarray | None, flow: np.ndarray | None = None) -> PairScore:
     """A pixel that the detector did not compare counts as not marked, so looking away gains nothing.
 
-    Only nodata is in no score, and what the set's own `flow` puts out of view.
+    Only nodata and ignored pixels are in no score, and what the set's own `flow` puts out of view.
     """
-    counts = None
+    counts = objects = None
     if truth is not None:
-        warp = result.warp
-        scored = warp.valid | (~warp.visible if warp.has_data is None else ~warp.visible & warp.has_data)
-        counts = count(result.mask, truth, scored if flow is None else scored & np.isfinite(flow[..., 0]))
+        scored = scored_pixels(result, flow)
+        counts = count(result.mask, truth, scored)
+        objects = count_objects(([Region.of(*each)] for each in result.components.masks()), truth, scored)
     error = end_point_error(result.flow, flow) if flow is not None and np.isfinite(flow).any() else None
     status, move = result.alignment.status, result.alignment.summary()
-    return PairScore(name, result.changed, result.compared, status, move, result.bands, counts, error)
+    return PairScore(
+        name, result.changed, result.compared, status, move, result.bands, counts, error, object_counts=objects
+    )
 
 
 def joined(parts: Sequence[tuple[PairScore, Window]]) -> PairScore:
@@ -76,13 +95,14 @@ def joined(parts: Sequence[tuple[PairScore, Window]]) -> PairScore:
 def compare(detector: Detector, pairs: Sequence[Pair], *, masks: bool = True) -> Iterator[Compared]:
     truths: collections.deque[np.ndarray | None] = collections.deque()
 
-    def frames() -> Iterator[tuple[Frame, Frame]]:
+    def frames() -> Iterator[OpenPair]:
         for pair in pairs:
             before, after, truth = checks.read_pair(pair, masks)
             truths.append(truth)
-            yield before, after
+            ignored = detector.ignore.on(before, pair.photo, pair.name) if detector.ignore else None
+            yield OpenPair(before, after, ignored)
 
-    for pair, result in zip(pairs, detector.detect_many(frames()), strict=True):
+    for pair, result in zip(pairs, detector.compare_many(frames()), strict=True):
         truth = truths.popleft()
         yield Compared(score_pair(pair.name, result, truth, pair.flow() if pair.flow else None), result, truth)
 
@@ -93,6 +113,7 @@ def totals(scores: Sequence[PairScore]) -> dict[str, float]:
     return {
         "pairs": len(counts),
         **summarize(counts),
+        **summarize_objects([score.object_counts for score in scores if score.object_counts]),
         **({"epe": float(np.mean(errors))} if errors else {}),
         "common_view": float(np.mean([score.common_view for score in scores if score.counts])),
         "aligned_pairs": sum(score.alignment == "aligned" for score in scores),

@@ -1,9 +1,13 @@
 """Scores from whole-number counts, so that they depend on no batch size or device count."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from scdjax.inference.regions import Components, Region
+
+_MIN_OVERLAP = 0.25  # the field suite's rule for DeepPCB, loose enough for truth that is drawn as boxes
 
 
 class Counts(NamedTuple):
@@ -15,6 +19,27 @@ class Counts(NamedTuple):
     @property
     def f1(self) -> float:
         return _share(2 * self.hits, self.false_alarms + self.misses)
+
+
+class ObjectCounts(NamedTuple):
+    marked: int
+    right: int
+    """Of the marked objects."""
+    true: int
+    found: int
+    """Of the true objects."""
+
+    @property
+    def precision(self) -> float:
+        return self.right / self.marked if self.marked else float(not self.true)
+
+    @property
+    def recall(self) -> float:
+        return _share(self.found, self.true - self.found)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.precision * self.recall / (self.precision + self.recall) if self.precision else 0.0
 
 
 def _share(part: int, rest: int) -> float:
@@ -29,6 +54,37 @@ def count(predicted: np.ndarray, truth: np.ndarray, scored: np.ndarray | bool = 
         int(np.count_nonzero(x)) for x in (predicted & change, predicted & same, change, same)
     )
     return Counts(hits, false_alarms, changes - hits, sames - false_alarms)
+
+
+def unmarked(counts: Counts, regions: Iterable[Region], truth: np.ndarray) -> Counts:
+    """The counts once these marked regions are taken out of the mask."""
+    for region in regions:
+        hits, false_alarms, _, _ = count(region.mask, truth[region.window.slices])
+        counts = Counts(*np.add(counts, (-hits, -false_alarms, hits, false_alarms)).tolist())
+    return counts
+
+
+def count_objects(objects: Iterable[Sequence[Region]], truth: np.ndarray, scored: np.ndarray) -> ObjectCounts:
+    """A marked object is right if a quarter of it is true change, and a true one is found if a right one touches it.
+
+    Only scored pixels count, and an object without any does not.
+    """
+    true, labelled = Components.of(truth == 1), scored & (truth <= 1)
+    found, marked, right = np.zeros(len(true.areas) + 1, bool), 0, 0
+    for regions in objects:
+        under = np.concatenate([true.labels[r.window.slices][r.mask & labelled[r.window.slices]] for r in regions])
+        marked += bool(under.size)
+        if under.size and np.count_nonzero(under) >= _MIN_OVERLAP * under.size:
+            right += 1
+            found[under] = True
+    counted = np.unique(true.labels[labelled & (truth == 1)])
+    return ObjectCounts(marked, right, len(counted), int(found[1:].sum()))
+
+
+def summarize_objects(counts: Sequence[ObjectCounts]) -> dict[str, float]:
+    """Over the objects of all images."""
+    total = ObjectCounts(*map(sum, zip(*counts, strict=True)))
+    return {"object_precision": total.precision, "object_recall": total.recall, "object_f1": total.f1}
 
 
 def summarize(counts: Sequence[Counts]) -> dict[str, float]:

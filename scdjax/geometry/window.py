@@ -25,6 +25,9 @@ class Window(NamedTuple):
     def grown(self, margin: int) -> "Window":
         return Window(self.top - margin, self.left - margin, self.height + 2 * margin, self.width + 2 * margin)
 
+    def moved(self, down: int, right: int) -> "Window":
+        return Window(self.top + down, self.left + right, self.height, self.width)
+
     def within(self, shape: Shape) -> "Window":
         """The part that lies in a frame of this shape. It has no height or no width if there is none."""
         top, left = max(self.top, 0), max(self.left, 0)

@@ -26,18 +26,33 @@ class Georeference:
     def resized(self, shape: Shape, new: Shape) -> Self:
         return dataclasses.replace(self, transform=self.transform @ Affine.scale(shape[1] / new[1], shape[0] / new[0]))
 
+    @property
+    def is_on_earth(self) -> bool:
+        return self.pixel_areas(np.full((1, 2), 0.5)) is not None
+
     def metres_per_pixel(self, shape: Shape) -> float | None:
         """The side of a square as large as the middle pixel of an image of this shape, on the ground.
 
         Degrees, feet and the distortion of a projection such as Web Mercator are accounted for. None if the CRS
         does not lie on the Earth and has no unit of length.
         """
-        column, row = shape[1] / 2, shape[0] / 2
-        x, y = zip(*(self.transform @ (column + dx, row + dy) for dx, dy in ((0, 0), (1, 0), (0, 1))), strict=True)
+        if (areas := self.pixel_areas(np.array([[shape[1] / 2, shape[0] / 2]]))) is not None:
+            return math.sqrt(areas[0])
+        with gdal() as rasterio:
+            crs = rasterio.crs.CRS.from_wkt(self.crs)
+            return None if crs.is_geographic else crs.units_factor[1] * math.sqrt(abs(self.transform.determinant))
+
+    def pixel_areas(self, centres: np.ndarray) -> np.ndarray | None:
+        """The square metres of the WGS 84 ellipsoid that pixels around these (column, row) cover.
+
+        None if the CRS does not lie on the Earth: a site's own grid, or another planet's.
+        """
+        sides = centres + np.array([(-0.5, 0), (0.5, 0), (0, -0.5), (0, 0.5)])[:, None]
+        x, y = self.transform @ sides.reshape(-1, 2).T
         with gdal() as rasterio:
             try:
-                origin, right, below = np.transpose(rasterio.warp.transform(self.crs, _GEOCENTRIC, x, y, [0, 0, 0]))
-            except rasterio._err.CPLE_BaseError:  # a site's own grid, or another planet
-                crs = rasterio.crs.CRS.from_wkt(self.crs)
-                return None if crs.is_geographic else crs.units_factor[1] * math.sqrt(abs(self.transform.determinant))
-        return math.sqrt(np.linalg.norm(np.cross(right - origin, below - origin)))
+                places = rasterio.warp.transform(self.crs, _GEOCENTRIC, x, y, np.zeros(len(x)))
+            except rasterio._err.CPLE_BaseError:
+                return None
+        left, right, top, bottom = np.transpose(places).reshape(4, -1, 3)
+        return np.linalg.norm(np.cross(right - left, bottom - top), axis=1)

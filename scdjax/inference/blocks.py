@@ -10,9 +10,9 @@ import numpy as np
 from scdjax.alignment.aligner import Alignment
 from scdjax.geometry.warp import Warp
 from scdjax.geometry.window import Shape, Window
-from scdjax.images.reading import Source
 from scdjax.images.resizing import resize_labels
 from scdjax.images.sizing import Sizing, scaled
+from scdjax.inference.open_pair import OpenPair
 from scdjax.inference.result import Result
 from scdjax.models.prediction import Prediction
 
@@ -44,9 +44,9 @@ def blocks(shape: Shape, scale: float, sizing: Sizing) -> Iterator[Block]:
 class Assembly:
     """One `Result` from those of a raster's blocks: whole, or as an overview of at most `side` pixels."""
 
-    def __init__(self, before: Source, after: Source, side: int | None = None) -> None:
-        self._sources, self._side = (before, after), side
-        self._probability = np.zeros(self._shrunk(before.shape), np.float32)
+    def __init__(self, pair: OpenPair, side: int | None = None) -> None:
+        self._sources, self._ignored, self._side = (pair.before, pair.after), pair.ignored, side
+        self._probability = np.zeros(self._shrunk(pair.before.shape), np.float32)
         self._valid = np.zeros(self._probability.shape, bool)
 
     def _shrunk(self, shape: Shape) -> Shape:
@@ -59,14 +59,18 @@ class Assembly:
         place, probability = Window(top, left, bottom - top, right - left), result.probability
         if not all(place.shape):
             return
+        if self._side and result.min_area:  # an overview cannot tell a speck by its area
+            probability = np.where(result.mask, probability, np.minimum(probability, np.float32(result.threshold)))
         if place.shape != window.shape:  # by the highest value, so that an overview shows a small change too
             probability = cv2.dilate(probability, np.ones((math.ceil(1 / factors.min()),) * 2, np.uint8))
         self._probability[place.slices] = resize_labels(probability, place.shape)
-        self._valid[place.slices] = resize_labels(result.valid.view(np.uint8), place.shape)
+        self._valid[place.slices] = resize_labels(result.warp.valid.view(np.uint8), place.shape)
 
-    def result(self, alignment: Alignment, threshold: float) -> Result:
+    def result(self, alignment: Alignment, threshold: float, min_area: int = 0) -> Result:
         before, after = (
             source.resized(self._shrunk(source.shape)) if self._side else source for source in self._sources
         )
         warp: Warp = alignment.warp.resized(before.shape, after.shape).with_data(self._valid, None)
-        return Result((before, after), alignment._replace(warp=warp), threshold, Prediction(self._probability))
+        ignored = None if self._ignored is None else resize_labels(self._ignored.view(np.uint8), before.shape) > 0
+        prediction = Prediction(self._probability)
+        return Result((before, after), alignment._replace(warp=warp), threshold, prediction, ignored, min_area)

@@ -4,7 +4,9 @@ import collections
 import logging
 import math
 import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -21,11 +23,14 @@ from scdjax.files import PathLike
 from scdjax.geometry.warp import Warp
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.frame import Frame
+from scdjax.images.ignored import MaskLike
 from scdjax.images.photos import MAX_PIXELS
 from scdjax.images.reading import ImageLike, Source, open_pair
 from scdjax.images.sizing import MAX_SCALE, scaled
 from scdjax.inference import tiling
 from scdjax.inference.blocks import Assembly, blocks
+from scdjax.inference.ignoring import Ignore
+from scdjax.inference.open_pair import OpenPair
 from scdjax.inference.result import Result
 from scdjax.weights.model import Model
 
@@ -39,6 +44,7 @@ class _Job(NamedTuple):
     alignment: Alignment
     inputs: Registered
     mosaic: tiling.Mosaic
+    ignored: np.ndarray | None
 
 
 class Detector:
@@ -49,6 +55,7 @@ class Detector:
     Attributes:
         model: The network, with all else that its results depend on.
         threshold: The probability above which a pixel is change.
+        min_area: Regions of fewer pixels are dropped.
         aligner: From two frames to their `Alignment`.
     """
 
@@ -63,6 +70,8 @@ class Detector:
         batch_size: int | None = None,
         bands: Sequence[int] | None = None,
         aligner: PathLike | Callable[[Source, Source], Warp] | None = None,
+        ignore: MaskLike | None = None,
+        min_area: int = 0,
         predictor: Predictor | None = None,
     ) -> None:
         if scale is not None and not 0 < scale <= MAX_SCALE:
@@ -71,6 +80,9 @@ class Detector:
             raise UserError(f"The threshold is {threshold}. It is a probability, from 0 to 1.")
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size is {batch_size}. It must be at least 1.")
+        if not 0 <= min_area < math.inf:
+            raise UserError(f"The minimum area is {min_area!r}. It is a number of pixels, 0 or more.")
+        self.ignore, self.min_area = None if ignore is None else Ignore(ignore), math.ceil(min_area)
         self.model, self.scale, self.bands = model, scale, model.bands if bands is None else tuple(bands)
         self.threshold = model.threshold if threshold is None else threshold
         # A CPU is full with one tile, and padding a batch would only waste its time.
@@ -87,41 +99,56 @@ class Detector:
     def __repr__(self) -> str:
         return f"Detector({self.model!r}, threshold={self.threshold})"
 
-    def detect(self, before: ImageLike, after: ImageLike) -> Result:
+    def detect(self, before: ImageLike, after: ImageLike, *, ignore: MaskLike | None = None) -> Result:
         """Compares two photos of one place.
 
         Args:
             before: A path, a PIL image, a uint8 array or a `Frame`. The result has its frame and size.
             after: The same for the other photo. It may differ in size.
+            ignore: What to leave out of this pair, in place of the detector's own `ignore`; see `scdjax.load`.
 
         Example:
             >>> photo = np.zeros((64, 64, 3), np.uint8)
             >>> scdjax.load().detect(photo, photo)
             Result(64x64, 0.0% changed, 100% compared, in_place)
         """
-        (result,) = self.detect_many([(before, after)])
+        (result,) = self.compare_many([self.open(before, after, ignore=ignore)])
         if doubt := DOUBTS.get(result.alignment.status):
             log.warning("The two photos %s.", doubt)
         return result
 
     def detect_many(self, pairs: Iterable[tuple[ImageLike, ImageLike]]) -> Iterator[Result]:
         """`detect` for each (before, after), in order, as they are ready. Tiles of several pairs share a batch."""
+        return self.compare_many(self.open(before, after) for before, after in pairs)
+
+    def open(
+        self, before: ImageLike, after: ImageLike, name: str | None = None, *, ignore: MaskLike | None = None
+    ) -> OpenPair:
+        """Reads a pair, with what is ignored in it. A folder of masks has that under `name`, or `before`'s stem."""
+        first, second = open_pair(before, after, bands=self.bands)
+        photo = Path(before) if isinstance(before, str | os.PathLike) else None
+        ignoring = self.ignore if ignore is None else Ignore(ignore)
+        ignored = ignoring.on(first, photo, name or (photo.stem if photo else None)) if ignoring else None
+        return OpenPair(first, second, ignored)
+
+    def compare_many(self, pairs: Iterable[OpenPair]) -> Iterator[Result]:
+        """`detect_many`, for pairs that are open."""
         waiting: list[_Job] = []
-        for before, after in pairs:
-            first, second = open_pair(before, after, bands=self.bands)
+        for pair in pairs:
+            first, second = pair.before, pair.after
             alignment, shape = self.aligner(first, second), self._working_shape(first)
             if isinstance(first, Frame) and isinstance(second, Frame) and math.prod(shape) <= MAX_PIXELS:
-                waiting.append(self._prepare(first, second, alignment, shape))
+                waiting.append(self._prepare(first, second, alignment, shape, pair.ignored))
                 pixels = sum(math.prod(job.alignment.warp.shape) for job in waiting)
                 if len(waiting) >= self.batch_size or pixels > _WAITING_PIXELS:
                     yield from self._finish(waiting)
                     waiting = []
                 continue
             yield from self._finish(waiting)
-            waiting, whole = [], Assembly(first, second)
-            for window, part in self.compare_blocks(first, second, alignment):
+            waiting, whole = [], Assembly(pair)
+            for window, part in self.compare_blocks(pair, alignment):
                 whole.add(window, part)
-            yield whole.result(alignment, self.threshold)
+            yield whole.result(alignment, self.threshold, self.min_area)
         yield from self._finish(waiting)
 
     def detect_windows(self, before: ImageLike, after: ImageLike) -> Iterator[tuple[Window, Result]]:
@@ -131,18 +158,20 @@ class Detector:
             >>> windows = scdjax.load().detect_windows("2019.tif", "2024.tif")  # doctest: +SKIP
             >>> changed_pixels = sum(result.mask.sum() for window, result in windows)  # doctest: +SKIP
         """
-        first, second = open_pair(before, after, bands=self.bands)
-        return self.compare_blocks(first, second, self.aligner(first, second))
+        pair = self.open(before, after)
+        return self.compare_blocks(pair, self.aligner(pair.before, pair.after))
 
-    def compare_blocks(self, before: Source, after: Source, alignment: Alignment) -> Iterator[tuple[Window, Result]]:
+    def compare_blocks(self, pair: OpenPair, alignment: Alignment) -> Iterator[tuple[Window, Result]]:
         """`detect_windows`, for a pair that is open and aligned."""
+        before, after = pair.before, pair.after
         factors = np.divide(self._working_shape(before), before.shape)
         todo = list(blocks(before.shape, factors.max(), self.model.sizing))
         for block in tqdm(todo, "Comparing blocks", leave=False, disable=None):
             source = alignment.warp.source_window(block.outer)
             part = alignment._replace(warp=alignment.warp.cropped(block.outer, source))
             height, width = np.maximum(np.rint(factors * block.outer.shape), 1).astype(int).tolist()
-            job = self._prepare(before.cropped(block.outer), after.cropped(source), part, (height, width))
+            ignored = None if pair.ignored is None else pair.ignored[block.outer.slices]
+            job = self._prepare(before.cropped(block.outer), after.cropped(source), part, (height, width), ignored)
             (result,) = self._finish([job])
             yield block.inner, result.cropped(block.inner_in_outer)
 
@@ -154,12 +183,13 @@ class Detector:
             return self.model.sizing.raster_shape(before.shape, before.georeference.metres_per_pixel(before.shape))
         return self.model.sizing.shape(*before.shape)
 
-    def _prepare(self, before: Frame, after: Frame, alignment: Alignment, shape: Shape) -> _Job:
+    def _prepare(
+        self, before: Frame, after: Frame, alignment: Alignment, shape: Shape, ignored: np.ndarray | None
+    ) -> _Job:
         sizing, warp = self.model.sizing, alignment.warp.with_data(before.valid, after.valid)
         mosaic = tiling.Mosaic(shape, sizing.tile(shape), sizing.tile_overlap)
-        return _Job(
-            (before, after), alignment._replace(warp=warp), register(before, after, warp, shape, sizing), mosaic
-        )
+        inputs = register(before, after, warp, shape, sizing)
+        return _Job((before, after), alignment._replace(warp=warp), inputs, mosaic, ignored)
 
     def _finish(self, jobs: list[_Job]) -> Iterator[Result]:
         by_shape: dict[Shape, list[tuple[_Job, Window]]] = collections.defaultdict(list)
@@ -172,7 +202,7 @@ class Detector:
             for start in range(0, len(tiles), self.batch_size):
                 self._run_batch(tiles[start : start + self.batch_size])
         for job in jobs:
-            yield Result(job.frames, job.alignment, self.threshold, job.mosaic.prediction)
+            yield Result(job.frames, job.alignment, self.threshold, job.mosaic.prediction, job.ignored, self.min_area)
 
     def _could_show_change(self, inputs: Registered, tile: Window) -> bool:
         before, after, valid = (part[tile.slices] for part in inputs)

@@ -12,7 +12,9 @@ from scdjax.geometry.window import Shape, Window
 from scdjax.images.reading import Source
 from scdjax.images.resizing import resize_labels, shrink_to
 from scdjax.images.writing import encode
+from scdjax.inference.objects import ChangedObject, Piece, largest_first, pieces_of
 from scdjax.inference.pictures import overlay
+from scdjax.inference.regions import Components, without_specks
 from scdjax.models.prediction import Blend, Map, Prediction
 from scdjax.ops.resize import resize_nearest
 
@@ -45,6 +47,12 @@ class Result:
     threshold: float
     prediction: Prediction
     """At the network's scale, with no batch axis."""
+    ignored: np.ndarray | None = None
+    """Bool: what the user left out. It is not `valid`, and in no score."""
+    min_area: int = 0
+    """Regions of fewer pixels are in neither `mask` nor `objects`."""
+    is_part: bool = False
+    """Whether it is a window of a larger result, so that a small region at its edge may not be a speck."""
 
     @property
     def shape(self) -> Shape:
@@ -66,10 +74,17 @@ class Result:
         flow = self.prediction.flow
         return self.alignment.warp if flow is None else self.alignment.warp.refined(flow)
 
-    @property
+    @cached_property
     def valid(self) -> np.ndarray:
-        """Bool: the common view, which is what was compared."""
-        return self.warp.valid
+        """Bool: what was compared, which is the common view without what is `ignored`."""
+        return self.warp.valid if self.ignored is None else self.warp.valid & ~self.ignored
+
+    @property
+    def scored(self) -> np.ndarray:
+        """Bool: the pixels that count in scores. Only nodata and what is ignored do not: looking away gains nothing."""
+        warp = self.warp
+        scored = warp.valid | (~warp.visible if warp.has_data is None else ~warp.visible & warp.has_data)
+        return scored if self.ignored is None else scored & ~self.ignored
 
     @property
     def flow(self) -> np.ndarray:
@@ -87,7 +102,24 @@ class Result:
     @cached_property
     def mask(self) -> np.ndarray:
         """Bool: true is change."""
-        return self.probability > self.threshold
+        return without_specks(self.probability > self.threshold, self.min_area, spare_edges=self.is_part)
+
+    @cached_property
+    def components(self) -> Components:
+        """The connected regions of the mask."""
+        return Components.of(self.mask)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """What is measured of each of the `components`."""
+        if not self.mask.any():
+            return []
+        return pieces_of(self.components, self.probability, (self.before, self.warp.apply(self.after)), self.valid)
+
+    @cached_property
+    def objects(self) -> list[ChangedObject]:
+        """The connected regions of the mask, largest first: each with `bbox`, `area`, `score`, `kind` and `polygon`."""
+        return largest_first(ChangedObject.of([piece]) for piece in self.pieces)
 
     @cached_property
     def maps(self) -> dict[str, np.ndarray]:
@@ -98,12 +130,12 @@ class Result:
     @cached_property
     def aligned(self) -> np.ndarray:
         """`after` in the frame of `before`, and black outside the common view."""
-        image = self.warp.apply(self.after)
-        return image if self.valid.all() else cv2.bitwise_and(image, image, mask=self.valid.view(np.uint8))
+        image, valid = self.warp.apply(self.after), self.warp.valid
+        return image if valid.all() else cv2.bitwise_and(image, image, mask=valid.view(np.uint8))
 
     @cached_property
     def compared(self) -> float:
-        """The share of the first photo that lies in the common view."""
+        """The share of the first photo that was compared."""
         return int(np.count_nonzero(self.valid)) / self.valid.size
 
     @cached_property
@@ -127,6 +159,9 @@ class Result:
             self.alignment._replace(warp=self.warp.cropped(window, source)),
             self.threshold,
             Prediction(self.probability[window.slices], **maps),
+            None if self.ignored is None else self.ignored[window.slices],
+            self.min_area,
+            is_part=True,
         )
 
     def pictures(self, side: int, truth: np.ndarray | None = None) -> dict[str, np.ndarray]:

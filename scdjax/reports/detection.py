@@ -13,20 +13,20 @@ from scdjax.data import checks, folders
 from scdjax.data.fingerprints import already_seen, fingerprint
 from scdjax.data.pairs import Files
 from scdjax.errors import UserError
-from scdjax.evaluation.comparing import PairScore, joined, score_pair, totals, warn_of_unrelated
+from scdjax.evaluation.comparing import PairScore, score_pair, totals, warn_of_unrelated
 from scdjax.images.frame import Frame
-from scdjax.images.reading import Source, open_pair
 from scdjax.images.resizing import resize_labels
 from scdjax.inference import outputs
-from scdjax.inference.blocks import Assembly
 from scdjax.inference.detector import Detector
+from scdjax.inference.ignoring import Ignore
+from scdjax.inference.open_pair import OpenPair
 from scdjax.inference.result import Result
 from scdjax.output_folder import OutputFolder
 from scdjax.reports.gallery import REPORT_FILES, Gallery
+from scdjax.reports.large_rasters import compare_by_windows
 
 log = logging.getLogger(__name__)
 _PICTURES_IN_PAGE = 100  # pairs; with more, the pictures are files beside the page
-_OVERVIEW_SIDE = 2048  # pixels, of overlay.png for a raster that is read by windows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Job:
     output: OutputFolder
 
 
-def plan(before: Path, after: Path, labels: Path | None, folder: Path) -> Job:
+def plan(before: Path, after: Path, labels: Path | None, folder: Path, ignore: Path | None = None) -> Job:
     if absent := [path for path in (before, after, labels) if path and not path.exists()]:
         raise UserError(f"{absent[0]} does not exist.")
     if before.is_dir() or after.is_dir():
@@ -50,6 +50,9 @@ def plan(before: Path, after: Path, labels: Path | None, folder: Path) -> Job:
     if clashes := [prefix for prefix in pairs if prefix.partition("/")[0].lower() in REPORT_FILES]:
         raise UserError(f"The results of {clashes[0][:-1]} would have the name of the report. Rename its photos.")
     inputs = [path for f in pairs.values() for path in (f.before, f.after, f.mask, f.scored) if path]
+    if ignore:
+        (ignoring := Ignore(ignore)).check_names([files.name for files in pairs.values()])
+        inputs += ignoring.files
     output = OutputFolder(folder, inputs)
     output.check([*REPORT_FILES, *(prefix + name for prefix in pairs for name in outputs.ALWAYS)])
     return Job(pairs, output)
@@ -62,20 +65,20 @@ class _Detection:
         self._started: collections.deque[tuple[str, np.ndarray | None]] = collections.deque()
 
     def run(self) -> None:
-        for result in self._detector.detect_many(self._whole_pairs()):
+        for result in self._detector.compare_many(self._whole_pairs()):
             prefix, truth = self._started.popleft()
             outputs.write_result(result, self._job.output, prefix)
             self._add(score_pair(self._job.pairs[prefix].name, result, truth), result, truth)
 
-    def _whole_pairs(self) -> Iterator[tuple[Frame, Frame]]:
+    def _whole_pairs(self) -> Iterator[OpenPair]:
         """The pairs that fit in memory. Larger ones are dealt with on the way, and so are those that cannot be read."""
         single = "" in self._job.pairs
         for prefix, files in tqdm(self._job.pairs.items(), "Comparing", leave=False, disable=single or None):
             try:
-                before, after = open_pair(files.before, files.after, bands=self._detector.bands)
-                truth = checks.read_mask_of(files.pair(self._mask_polarity), before.shape)
-                if not (isinstance(before, Frame) and isinstance(after, Frame)):
-                    self._by_windows(prefix, before, after, truth)
+                pair = self._detector.open(files.before, files.after, files.name)
+                truth = checks.read_mask_of(files.pair(self._mask_polarity), pair.before.shape)
+                if not (isinstance(pair.before, Frame) and isinstance(pair.after, Frame)):
+                    self._by_windows(prefix, pair, truth)
                     continue
             except UserError as error:
                 if single:
@@ -84,20 +87,11 @@ class _Detection:
                 self.gallery.add_fault(files.name, str(error))
                 continue
             self._started.append((prefix, truth))
-            yield before, after
+            yield pair
 
-    def _by_windows(self, prefix: str, before: Source, after: Source, truth: np.ndarray | None) -> None:
-        name, output = self._job.pairs[prefix].name, self._job.output
-        alignment, overview, scores = self._detector.aligner(before, after), Assembly(before, after, _OVERVIEW_SIDE), []
-        with outputs.geotiffs(output, prefix, before.shape, before.georeference) as write:
-            for window, part in self._detector.compare_blocks(before, after, alignment):
-                write(window, part)
-                overview.add(window, part)
-                scores.append((score_pair(name, part, None if truth is None else truth[window.slices]), window))
-        result = overview.result(alignment, self._detector.threshold)
-        outputs.write_overlay(result, output, prefix)
-        score = dataclasses.replace(joined(scores), move=alignment.summary())
-        self._add(score, result, None if truth is None else resize_labels(truth, result.shape))
+    def _by_windows(self, prefix: str, pair: OpenPair, truth: np.ndarray | None) -> None:
+        found = compare_by_windows(self._detector, pair, truth, self._job.pairs[prefix].name, self._job.output, prefix)
+        self._add(found.score, found.overview, None if truth is None else resize_labels(truth, found.overview.shape))
 
     def _add(self, score: PairScore, result: Result, truth: np.ndarray | None) -> None:
         known = self._detector.model.trained_on

@@ -9,9 +9,11 @@ from scdjax.alignment.aligner import DOUBTS
 from scdjax.evaluation.comparing import PairScore
 from scdjax.images.writing import encode
 from scdjax.inference import pictures
+from scdjax.inference.objects import count_kinds
 from scdjax.inference.result import Result
 from scdjax.output_folder import OutputFolder
 from scdjax.reports.pages import Table, data_uri, write_csv, write_page
+from scdjax.reports.pair_table import pair_table
 
 REPORT_FILES = ("report.html", "report.csv")
 THUMBNAILS = ".thumbnails"
@@ -38,6 +40,7 @@ class Gallery:
         self._rows: list[Row] = []
 
     def add(self, score: PairScore, result: Result, truth: np.ndarray | None) -> None:
+        score = dataclasses.replace(score, kinds=score.kinds or count_kinds(result.objects))
         panorama, addresses = result.shape[1] > _PANORAMA_ASPECT * result.shape[0], {}
         for place, (caption, image) in enumerate(result.pictures(_PANORAMA_SIDE if panorama else _SIDE, truth).items()):
             content = encode(image, ".jpg")
@@ -79,17 +82,7 @@ class Gallery:
         return {"rows": self.rows, "doubts": DOUBTS, "legend": legend | {"not compared": pictures.NOT_COMPARED}}
 
     def write(self, title: str, table: Table = (), plots: Mapping[str, str] | None = None) -> None:
-        counted = ("f1", "hits", "misses", "false_alarms") if self.labelled else ()
-
-        optional = [key for key in ("bands", "trained_on") if any(getattr(score, key) for score in self.scores)]
-
-        def line(row: Row) -> dict[str, object]:
-            cells = {key: getattr(row.score, key, None) for key in ("changed", "common_view", "alignment", "move")}
-            cells |= {key: getattr(row.score, key, None) for key in optional}
-            cells |= {key: getattr(row.score and row.score.counts, key, None) for key in counted}
-            return {"name": row.name, **cells, "fault": row.fault}
-
         assert self._output
         with self._output.writing("report.html") as page, self._output.writing("report.csv") as lines:
             write_page(page, title, table=table, plots=plots, **self.sections())
-            write_csv(lines, [line(row) for row in self.rows])
+            write_csv(lines, pair_table(self.rows))

@@ -45,7 +45,8 @@ def test_a_second_run_leaves_only_its_own_results(detect, photos, tmp_path):
     for path in data.glob("t?/0000000[3-9].png"):
         path.unlink()
     assert detect(data / "t0", data / "t1") == 1
-    results = {f"0000000{i}/{name}.png" for i in (0, 2) for name in ("mask", "probability", "overlay")}
+    names = ("mask.png", "probability.png", "overlay.png", "objects.json")
+    results = {f"0000000{i}/{name}" for i in (0, 2) for name in names}
     assert files(tmp_path / "out") == results | {"report.html", "report.csv", "00000001/notes.txt"}
     assert not (tmp_path / "out/00000003").exists()
 
