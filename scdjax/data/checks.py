@@ -94,7 +94,8 @@ def check_pairs(
     summaries = [result for result in results if isinstance(result, Summary)]
     if faults := [result for result in results if isinstance(result, UserError)]:
         raise UserError(f"{len(faults)} of {len(pairs)} pairs cannot be used:{listing(faults)}")
-    check_polarity(sum(s.changed for s in summaries), sum(s.labelled for s in summaries), mask_polarity)
+    drawn = [summary for pair, summary in zip(pairs, summaries, strict=True) if not pair.from_review]
+    check_polarity(sum(s.changed for s in drawn), sum(s.labelled for s in drawn), mask_polarity)
     return summaries
 
 

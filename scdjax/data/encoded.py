@@ -27,6 +27,8 @@ class EncodedPair(NamedTuple):
     pyramids: tuple[Pyramid, Pyramid]
     cues: Cues
     mask: np.ndarray
+    labelled: np.ndarray
+    """For each pixel. Where it is false, `mask` only tells the common view, with 0, from IGNORE."""
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -49,13 +51,17 @@ class EncodedSet:
         return len(self._pairs)
 
     def __getitem__(self, index: int) -> EncodedPair:
-        before, after, mask, _ = self._pairs[index]
+        before, after, mask, valid = self._pairs[index]
         if index not in self._digests:
             self._digests[index] = digest(before), digest(after)
         first, second = digests = self._digests[index]
         pyramids = self._store(before, first), self._store(after, second)
         cues = self._cache.get(digests, lambda: jax.device_get(_cues_of(self._settings, before, after, pyramids)))
-        return EncodedPair(before, after, pyramids, cues, mask)
+        labelled = np.broadcast_to(index < self.labelled, mask.shape)
+        if index < self.labelled and self._pairs.unreviewed_pixels and self._pairs.pairs[index].from_review:
+            labelled = mask != IGNORE
+            mask = np.where(valid & ~labelled, np.uint8(0), mask)
+        return EncodedPair(before, after, pyramids, cues, mask, labelled)
 
 
 def crop_of(shapes: Sequence[tuple[int, ...]], side: int) -> Shape:
@@ -74,7 +80,7 @@ def random_window(shape: tuple[int, ...], crop: Shape, rng: np.random.Generator)
 
 
 class Windows:
-    """Random windows, with the fields of `EncodedPair` and `labelled`.
+    """Random windows, with the fields of `EncodedPair`.
 
     Where there are pairs of both kinds, up to half come from those without labels. An epoch has a window for each
     labelled pair or, with no labels, for each pair.
@@ -98,4 +104,4 @@ class Windows:
             stride = len(pair.mask) // len(values)
             return Window(*(length // stride for length in window)).cut(values, IGNORE if values is pair.mask else 0)
 
-        return jax.tree.map(cut, pair)._asdict() | {"labelled": np.array(index < labelled)}
+        return jax.tree.map(cut, pair)._asdict()

@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,8 +34,33 @@ def candidates(pairs: Sequence[Pair], *, partly_labelled: bool, unlabelled: int)
     """The pairs with masks, then at most `unlabelled` of those without."""
     with_masks = [pair for pair in pairs if pair.mask]
     if not (partly_labelled and with_masks):
-        require_masks(pairs, "Add them, or set data.partly_labelled=true to train on the others.")
+        needed = [pair for pair in pairs if not (pair.from_review and with_masks)]
+        require_masks(needed, "Add them, or set data.partly_labelled=true to train on the others.")
     return with_masks + [pair for pair in pairs if pair.mask is None][:unlabelled]
+
+
+def partly_reviewed(pairs: Sequence[Pair], summaries: Sequence[Summary]) -> bool:
+    """Whether the labels from a report leave pixels open."""
+    both = zip(pairs, summaries, strict=True)
+    return any(pair.from_review and pair.mask and s.labelled < math.prod(s.shape) for pair, s in both)
+
+
+def _require_both_classes(pairs: Sequence[Pair], summaries: Sequence[Summary], unlabelled: int) -> None:
+    """A review may label one class alone, if the run also learns from what has no labels."""
+    changed, labelled = sum(s.changed for s in summaries), sum(s.labelled for s in summaries)
+    if not any(pair.from_review for pair in pairs):
+        if not changed:
+            raise UserError("No training mask marks any change. If black marks change in them, set data.mask=black.")
+    elif unlabelled and (partly_reviewed(pairs, summaries) or not all(pair.mask for pair in pairs)):
+        if not changed:
+            log.warning("The labels mark no change, so what it looks like is guessed. Accept some objects too.")
+    elif not changed:
+        raise UserError("The labels mark no change. In the report, accept or outline some, and save them again.")
+    elif changed == labelled:
+        raise UserError(
+            "The labels mark only change, and this run learns nothing from unlabelled pixels. In the report, mark "
+            "some pairs as reviewed, and save the labels again."
+        )
 
 
 def choose(
@@ -42,8 +68,7 @@ def choose(
 ) -> tuple[list[int], list[int]]:
     """Of the `candidates`: the places of those that keep their labels, and of at most `unlabelled` others."""
     shares = [s.changed / max(s.labelled, 1) for pair, s in zip(pairs, summaries, strict=True) if pair.mask]
-    if not any(shares):
-        raise UserError("No training mask marks any change. If black marks change in them, set data.mask=black.")
+    _require_both_classes(pairs, summaries, unlabelled)
     scenes = collections.defaultdict(list)  # the rotations of one pair are one label
     for place, pair in enumerate(pairs[: len(shares)]):
         scenes[pair.scene or place].append(place)

@@ -11,6 +11,7 @@ from scdjax.config import FOLD_RULE
 from scdjax.data.flow_files import read_flow
 from scdjax.data.folds import FOLDS, HOW_FOLDS_ARE_MADE, fold_of
 from scdjax.errors import UserError
+from scdjax.images.annotations import is_review
 from scdjax.images.frame import Frame
 from scdjax.images.masks import read_mask
 from scdjax.images.reading import read_frames
@@ -37,6 +38,8 @@ class Pair:
     """Equal for copies of one pair, such as its rotations. None for a pair that has no copies."""
     photo: Path | None = None
     """The file of `before`, if it has one of its own."""
+    from_review: bool = False
+    """Whether a report labels it. It may then have no mask, and its ignored pixels were merely not reviewed."""
 
     def before(self) -> Frame:
         return self.frames()[0]
@@ -60,6 +63,7 @@ class Files:
         flow: The true flow, (height, width, 2): a `.npy` file, or an `.npz` file with the key `flow`.
         scene: Equal for copies of one pair, such as its rotations. They share a fold, and count as one label.
         only_in_fold: For a set that holds a copy of itself for each fold: the fold whose copy this pair is in.
+        from_review: Set for the pairs of a report's labels file, which need not be labelled in full or at all.
 
     Example:
         >>> Files("gate", before=Path("2023/gate.jpg"), after=Path("2024/gate.jpg"), split="test").pair().group
@@ -77,6 +81,7 @@ class Files:
     flow: Path | None = None
     scene: str | None = None
     only_in_fold: int | None = None
+    from_review: bool = False
 
     def __post_init__(self) -> None:
         for field in ("before", "after", "mask", "scored", "flow"):
@@ -101,12 +106,13 @@ class Files:
             flow=partial(read_flow, self.flow) if self.flow else None,
             scene=self.scene,
             photo=self.before,
+            from_review=self.from_review or bool(self.mask and is_review(self.mask)),
         )
 
 
 def has_folds(pairs: Sequence[Pair]) -> bool:
     """Whether the set is divided into folds, rather than into train, val and test."""
-    return pairs[0].group not in SPLITS
+    return any(pair.group not in SPLITS for pair in pairs)
 
 
 def members(pairs: Sequence[Pair], split: str, fold: int) -> list[Pair]:

@@ -27,7 +27,7 @@ def open_pairs(
     """Every pair of a set, unread.
 
     Args:
-        path: A folder in one of the layouts, a prepared set, or the name of generated scenes.
+        path: A folder in one of the layouts, a report's labels file, a prepared set, or the name of generated scenes.
         fold: Matters only to a set that holds a copy of itself for each fold.
         mask_polarity: The colour that marks change, or `auto` for the layout's own.
         size: The side of generated scenes.

@@ -27,6 +27,8 @@ class TrainingSet:
     summaries: Sequence[Summary]
     labelled: int
     resizer: Resizer
+    unreviewed_pixels: bool = False
+    """Whether pixels that a review left open are learnt from, as pairs without labels are."""
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -61,13 +63,15 @@ def with_labels(splits: Splits, resizer: Resizer, data: ConfigDict, seed: int) -
     """The held-out pairs are checked too, so that a fault in them does not come to light only after training."""
     unlabelled = data.get("unlabelled", 0)
     pairs = labels.candidates(splits.train, partly_labelled=data.partly_labelled, unlabelled=unlabelled)
-    if not splits.test and data.split != "all":
+    if not splits.test and data.split != "all" and not all(pair.from_review for pair in pairs):
         log.warning("The test split of %s is empty, so there is nothing to evaluate this run on.", data.path)
     held_out = [] if is_generated(data.path) else splits.test + splits.val
     summaries = _checked(pairs, held_out, resizer, data, masks=True)[: len(pairs)]
     kept, rest = labels.choose(pairs, summaries, data.label_fraction, unlabelled, seed)
     chosen = [pairs[index] for index in kept] + [dataclasses.replace(pairs[index], mask=None) for index in rest]
-    return TrainingSet(chosen, [summaries[index] for index in kept + rest], len(kept), resizer)
+    summaries = [summaries[index] for index in kept + rest]
+    unreviewed_pixels = bool(unlabelled) and labels.partly_reviewed(chosen, summaries)
+    return TrainingSet(chosen, summaries, len(kept), resizer, unreviewed_pixels)
 
 
 def for_validation(

@@ -4,13 +4,16 @@ import base64
 import collections
 import contextlib
 import functools
+import itertools
 import json
+import os
 import re
 import threading
+import unicodedata
 import urllib.parse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,12 +25,18 @@ from scdjax.images.photos import check_size, decode
 IGNORE = 255
 """The label of a pixel that is in no loss and no score."""
 
+REVIEW_VERSION = 1
+"""Of the labels file that a report saves, which states it as `info.scdjax_labels`."""
+
+_REVIEW_KEY = "scdjax_labels"
+_REVIEW_HEADER = 1024  # bytes within which a report writes that key
 _RESERVED = {"__ignore__": IGNORE, "_background_": 0}
 _LINE_WIDTH, _POINT_RADIUS = 10, 5  # as LabelMe's own export draws them
 _UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}(-|__)")  # Label Studio puts this before a file's name
 _PARSING = threading.Lock()  # so that threads do not all parse one large file
 
 Record = dict[str, Any]
+Kind = Literal["labelme", "coco", "review"]
 
 
 def _parts(file_name: str) -> list[str]:
@@ -55,7 +64,7 @@ def _likeness(file_name: str, photo: Path) -> tuple[int, bool, bool] | None:
 
 
 class _LabelMe:
-    kind: Literal["labelme"] = "labelme"
+    kind: Kind = "labelme"
 
     def __init__(self, path: Path, content: Record) -> None:
         self._shapes, self._size = content["shapes"], (content.get("imageHeight"), content.get("imageWidth"))
@@ -90,7 +99,7 @@ class _LabelMe:
 
 
 class _Coco:
-    kind: Literal["coco"] = "coco"
+    kind: Kind = "coco"
 
     def __init__(self, content: Record) -> None:
         self._images: list[Record] = content["images"]
@@ -159,6 +168,62 @@ class _Coco:
             shapes.fill_polygon(labels, shapes.box_corners(x, y, width, height, degrees), value)
 
 
+class ListedPair(NamedTuple):
+    """A pair as a report names it."""
+
+    name: str
+    before: str
+    """The path below the photos' common folder, with slashes."""
+    after: str
+    sizes: tuple[int, ...]
+    """Of the two files, in bytes."""
+
+    @classmethod
+    def of(cls, entry: Record) -> "ListedPair":
+        return cls(str(entry["pair"]), str(entry["file_name"]), str(entry["after"]), tuple(entry["bytes"]))
+
+
+def _tails(photo: Path) -> list[str]:
+    """Every path by which a folder above the photo may name it, longest first."""
+    path = Path(unicodedata.normalize("NFC", os.path.abspath(photo)))  # noqa: PTH100 (links stay as detect saw them)
+    return [path.as_posix(), *(path.relative_to(folder).as_posix() for folder in reversed(path.parents))]
+
+
+class Review(_Coco):
+    """The COCO file that a report saves. An image stands for a pair, since one first photo may serve many."""
+
+    kind: Kind = "review"
+
+    def __init__(self, path: Path, content: Record) -> None:
+        info = content["info"]
+        if info[_REVIEW_KEY] > REVIEW_VERSION:
+            raise UserError(f"{path} was saved by the report of a newer scdjax. Upgrade to read it.")
+        super().__init__(content)
+        self.root, self.saved = Path(info["root"]), str(info["date_created"])
+        self.labelled = [ListedPair.of(image) for image in self._images]
+        self.unreviewed = [ListedPair.of(entry) for entry in content["unreviewed"]]
+        if not self.labelled:
+            raise UserError(
+                f"{path} labels no pair. Accept, reject or outline something in the report, and save again."
+            )
+        self._by_photos = {
+            tuple(unicodedata.normalize("NFC", name) for name in (pair.before, pair.after)): image
+            for pair, image in zip(self.labelled, self._images, strict=True)
+        }
+        self._photos = set(itertools.chain(*self._by_photos))
+
+    def annotates(self, photo: Path) -> bool:
+        return not self._photos.isdisjoint(_tails(photo))
+
+    def _chosen(self, path: Path, photos: Sequence[Path]) -> list[Record]:
+        if image := next(filter(None, map(self._by_photos.get, itertools.product(*map(_tails, photos)))), None):
+            return [image]
+        raise UserError(
+            f"{path} does not label the pair of {' and '.join(map(str, photos))}. Give the photos that were reviewed, "
+            "in the same order and under the same names."
+        )
+
+
 def _blank(path: Path, stated: tuple[Any, Any], otherwise: Shape | None) -> np.ndarray:
     """Label Studio states no size for an image without shapes."""
     shape = (int(stated[0]), int(stated[1])) if all(stated) else otherwise
@@ -184,7 +249,10 @@ def _parse(path: Path, version: tuple[int, ...]) -> _LabelMe | _Coco | None:
     content = json.loads(path.read_bytes())
     if isinstance(content, dict) and "shapes" in content:
         return _LabelMe(path, content)
-    return _Coco(content) if isinstance(content, dict) and {"images", "annotations"} <= content.keys() else None
+    if not (isinstance(content, dict) and {"images", "annotations"} <= content.keys()):
+        return None
+    info = content.get("info")
+    return Review(path, content) if isinstance(info, dict) and _REVIEW_KEY in info else _Coco(content)
 
 
 def _load(path: Path) -> _LabelMe | _Coco | None:
@@ -198,10 +266,27 @@ def is_annotation(path: Path) -> bool:
     return path.suffix.lower() == ".json"
 
 
-def annotation_kind(path: Path) -> Literal["labelme", "coco"] | None:
+def annotation_kind(path: Path) -> Kind | None:
     """None for any other file, also other JSON. A `.json` file that cannot be parsed is a UserError."""
     parsed = _load(path) if is_annotation(path) else None
     return parsed.kind if parsed else None
+
+
+def is_review(path: Path) -> bool:
+    """Whether a report saved this file. Only its start is read, since a set may hold thousands of others."""
+    if not is_annotation(path):
+        return False
+    try:
+        with path.open("rb") as file:
+            return f'"{_REVIEW_KEY}"'.encode() in file.read(_REVIEW_HEADER)
+    except OSError:
+        return False
+
+
+def read_review(path: Path) -> Review:
+    if not isinstance(parsed := _load(path), Review):
+        raise UserError(f'{path} is not from a report\'s "Save labels". Save it again.')
+    return parsed
 
 
 def annotates(path: Path, photo: Path) -> bool:

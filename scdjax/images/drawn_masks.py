@@ -26,7 +26,7 @@ class DrawnMask(NamedTuple):
     labels: np.ndarray
     georeference: Georeference | None = None
     turned: bool = False
-    """Whether the file's own orientation tag has turned it."""
+    """Whether it is known to be upright, as when the file's own orientation tag has turned it."""
 
 
 def _white(values: np.ndarray) -> float:

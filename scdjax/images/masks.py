@@ -7,7 +7,7 @@ import numpy as np
 
 from scdjax.errors import UserError
 from scdjax.geometry.window import Shape
-from scdjax.images.annotations import IGNORE, is_annotation, read_annotation
+from scdjax.images.annotations import IGNORE, is_annotation, is_review, read_annotation
 from scdjax.images.drawn_masks import DrawnMask, read_drawn_mask
 from scdjax.images.exif import UPRIGHT, orientation_of, turn_upright
 from scdjax.images.formats import RASTER_FORMATS, format_of
@@ -46,7 +46,8 @@ def _read_header(photo: Path) -> _Header:
 def _read_placed(path: Path, mask_polarity: str, photos: list[Path], header: _Header | None) -> DrawnMask:
     """The labels on the first photo's grid, as far as georeferences and sizes tell where they lie."""
     if is_annotation(path):
-        mask = DrawnMask(read_annotation(path, photos, header.shape if header else None))
+        # A report shows the photo upright. Of other tools that is only likely.
+        mask = DrawnMask(read_annotation(path, photos, header.shape if header else None), turned=is_review(path))
     else:
         mask = read_drawn_mask(path, mask_polarity)
     if header is None:

@@ -1,8 +1,8 @@
 """Training a comparison head on a frozen backbone's cached features, with few labels or none.
 
-A pair without a mask is labelled by change vector analysis and by the head itself together, wherever the two are
-sure. The first judges each cell alone. The head, which must explain all those verdicts with one rule, learns which
-differences are usual in this set (sky, light, road), and comes to overrule many of them.
+A pair without a mask, or what a review left open, is labelled by change vector analysis and by the head itself
+together, wherever the two are sure. The first judges each cell alone. The head, which must explain all those verdicts
+with one rule, learns which differences are usual in this set (sky, light, road), and comes to overrule many of them.
 """
 
 import dataclasses
@@ -64,7 +64,7 @@ class Fewshot(Task):
         if not constants.networks:  # else the run has begun, and keeps what it had
             self._fit_same_distance()
         self.midpoint = None
-        if self.pairs.labelled < len(self.pairs):
+        if self.pairs.labelled < len(self.pairs) or self.pairs.unreviewed_pixels:
             self.midpoint = change_vectors(self.network.backbone.encoders[-1], self.config.data.size).network.midpoint
 
     def _fit_same_distance(self) -> None:
@@ -98,7 +98,7 @@ class Fewshot(Task):
             belief = network.cues.change.log_odds(distance, self.midpoint)
             if weights.self_training:
                 belief += weights.self_training * jnp.tanh(jax.lax.stop_gradient(network(*inputs)) / 2)
-            labelled = batch["labelled"][:, None, None]
+            labelled = batch["labelled"]
             change = jnp.where(labelled, change, belief > 0)
             weight &= labelled | (jnp.abs(belief) > weights.margin)
         kept, channels = 1 - self.config.augment.dropout, network.coarse.embed.kernel.shape[0]
