@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,8 @@ def load(
         bands = parse_bands(str(bands), "bands")
     options: dict[str, Any] = {"scale": scale, "threshold": threshold, "precision": precision, "batch_size": batch_size}
     options |= {"ignore": ignore, "min_area": min_area}
+    if model is None or isinstance(model, str | os.PathLike):
+        options["name"] = "default" if model is None else os.fspath(model)
     return Detector(change_model(model), align=align, aligner=aligner, bands=bands, **options)
 
 

@@ -54,6 +54,7 @@ class Detector:
 
     Attributes:
         model: The network, with all else that its results depend on.
+        name: What a report calls the model.
         threshold: The probability above which a pixel is change.
         min_area: Regions of fewer pixels are dropped.
         aligner: From two frames to their `Alignment`.
@@ -73,6 +74,7 @@ class Detector:
         ignore: MaskLike | None = None,
         min_area: int = 0,
         predictor: Predictor | None = None,
+        name: str | None = None,
     ) -> None:
         if scale is not None and not 0 < scale <= MAX_SCALE:
             raise UserError(f"The scale is {scale}. It must be above 0 and at most {MAX_SCALE}.")
@@ -84,6 +86,7 @@ class Detector:
             raise UserError(f"The minimum area is {min_area!r}. It is a number of pixels, 0 or more.")
         self.ignore, self.min_area = None if ignore is None else Ignore(ignore), math.ceil(min_area)
         self.model, self.scale, self.bands = model, scale, model.bands if bands is None else tuple(bands)
+        self.name = name or repr(model)
         self.threshold = model.threshold if threshold is None else threshold
         # A CPU is full with one tile, and padding a batch would only waste its time.
         tiles = 1 if jax.default_backend() == "cpu" else _TILES_AN_ACCELERATOR

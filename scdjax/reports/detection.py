@@ -24,9 +24,9 @@ from scdjax.inference.result import Result
 from scdjax.output_folder import OutputFolder
 from scdjax.reports.gallery import REPORT_FILES, Gallery
 from scdjax.reports.large_rasters import compare_by_windows
+from scdjax.reports.pair_views import ASSETS, Origin, Whole
 
 log = logging.getLogger(__name__)
-_PICTURES_IN_PAGE = 100  # pairs; with more, the pictures are files beside the page
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +47,7 @@ def plan(before: Path, after: Path, labels: Path | None, folder: Path, ignore: P
         pairs = {f"{files.name}/": files for files in folders.pairs_in_folders(before, after, labels)}
     else:
         pairs = {"": folders.pair_of_files(before, after, labels)}
-    if clashes := [prefix for prefix in pairs if prefix.partition("/")[0].lower() in REPORT_FILES]:
+    if clashes := [prefix for prefix in pairs if prefix.partition("/")[0].lower() in (*REPORT_FILES, ASSETS)]:
         raise UserError(f"The results of {clashes[0][:-1]} would have the name of the report. Rename its photos.")
     inputs = [path for f in pairs.values() for path in (f.before, f.after, f.mask, f.scored) if path]
     if ignore:
@@ -61,14 +61,14 @@ def plan(before: Path, after: Path, labels: Path | None, folder: Path, ignore: P
 class _Detection:
     def __init__(self, detector: Detector, job: Job, mask_polarity: str) -> None:
         self._detector, self._job, self._mask_polarity = detector, job, mask_polarity
-        self.gallery = Gallery(job.output, inline=len(job.pairs) <= _PICTURES_IN_PAGE)
+        self.gallery = Gallery(job.output, detector)
         self._started: collections.deque[tuple[str, np.ndarray | None]] = collections.deque()
 
     def run(self) -> None:
         for result in self._detector.compare_many(self._whole_pairs()):
             prefix, truth = self._started.popleft()
             outputs.write_result(result, self._job.output, prefix)
-            self._add(score_pair(self._job.pairs[prefix].name, result, truth), result, truth)
+            self._add(prefix, score_pair(self._job.pairs[prefix].name, result, truth), result, truth)
 
     def _whole_pairs(self) -> Iterator[OpenPair]:
         """The pairs that fit in memory. Larger ones are dealt with on the way, and so are those that cannot be read."""
@@ -91,15 +91,19 @@ class _Detection:
 
     def _by_windows(self, prefix: str, pair: OpenPair, truth: np.ndarray | None) -> None:
         found = compare_by_windows(self._detector, pair, truth, self._job.pairs[prefix].name, self._job.output, prefix)
-        self._add(found.score, found.overview, None if truth is None else resize_labels(truth, found.overview.shape))
+        truth = None if truth is None else resize_labels(truth, found.overview.shape)
+        self._add(prefix, found.score, found.overview, truth, Whole(pair.before.shape, found.objects))
 
-    def _add(self, score: PairScore, result: Result, truth: np.ndarray | None) -> None:
+    def _add(
+        self, prefix: str, score: PairScore, result: Result, truth: np.ndarray | None, whole: Whole | None = None
+    ) -> None:
         known = self._detector.model.trained_on
         if score.counts and known is not None and len(known):
             before, after = result.frames
             assert isinstance(before, Frame) and isinstance(after, Frame)
             score = dataclasses.replace(score, trained_on=already_seen(fingerprint(before, after)[None], known).item())
-        self.gallery.add(score, result, truth)
+        files = self._job.pairs[prefix]
+        self.gallery.add(score, result, truth, Origin(files.before, files.after, prefix), whole)
 
 
 def detect_files(detector: Detector, job: Job, mask_polarity: str = "auto") -> Gallery:
@@ -109,7 +113,8 @@ def detect_files(detector: Detector, job: Job, mask_polarity: str = "auto") -> G
     detection.run()
     scores = detection.gallery.scores
     counts = [score.counts for score in scores if score.counts]
-    if len(counts) > 1:  # one pair may well be mostly change
+    reviewed = any(files.pair().from_review for files in job.pairs.values())
+    if len(counts) > 1 and not reviewed:  # one pair may well be mostly change, and so may a review
         checks.check_polarity(sum(c.hits + c.misses for c in counts), sum(map(sum, counts)), mask_polarity)
     warn_of_unrelated(scores)
     unseen = [score for score in scores if score.counts and not score.trained_on]

@@ -20,11 +20,15 @@ def _figure(value: object) -> object:
     return f"{value:.4g}" if isinstance(value, float) else "" if value is None else value
 
 
-def write_page(path: PathLike, title: str, *, plots: Mapping[str, str] | None = None, **sections: object) -> None:
-    """`sections` are those of templates/report.html: note, table, rows with their legend, and settings."""
+def render(path: PathLike, template: str, **values: object) -> None:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("scdjax.reports"), autoescape=True, trim_blocks=True)
     environment.filters["figure"] = _figure
-    write_atomically(path, environment.get_template("report.html").render(title=title, plots=plots or {}, **sections))
+    write_atomically(path, environment.get_template(template).render(**values))
+
+
+def write_page(path: PathLike, title: str, *, plots: Mapping[str, str] | None = None, **sections: object) -> None:
+    """A page in one file. `sections` are those of templates/report.html: note, table, samples and settings."""
+    render(path, "report.html", title=title, plots=plots or {}, **sections)
 
 
 def _inert(value: object) -> object:

@@ -9,7 +9,8 @@ from scdjax.evaluation.protocol import evaluate
 from scdjax.files import PathLike
 from scdjax.inference.detector import Detector
 from scdjax.output_folder import OutputFolder
-from scdjax.reports.gallery import REPORT_FILES, THUMBNAILS, Gallery
+from scdjax.reports.gallery import REPORT_FILES, Gallery
+from scdjax.reports.pair_views import ASSETS
 from scdjax.synthetic.corruptions import FAMILIES, SEVERITIES
 
 
@@ -34,11 +35,11 @@ def evaluate_with_report(detector: Detector, data: PathLike, folder: Path, **opt
     """`evaluate`, which also writes report.html and report.csv."""
     output = OutputFolder(folder)
     output.check(REPORT_FILES)
-    gallery = Gallery(output, inline=False)
+    gallery = Gallery(output, detector)
 
     def add(compared: Compared) -> None:
         if not len(gallery):  # so that a mistake in the arguments leaves an earlier report as it is
-            output.clear(only=(*REPORT_FILES, f"{THUMBNAILS}/"))
+            output.clear(only=(*REPORT_FILES, f"{ASSETS}/"))
         gallery.add(*compared)
 
     scores = evaluate(detector, data, on_pair=add, **options)

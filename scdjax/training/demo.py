@@ -29,4 +29,4 @@ def demo(workdir: PathLike, steps: int | None = None) -> dict[str, object]:
     settings = {"init": folder / "pretrain", "steps": steps or 200, "loss.dice": 1, "optimizer.warmup": 0.05}
     model = train(config.load("finetune", _SMALL | settings), folder / "finetune")
     log.info("3/3 Evaluating on scenes that neither stage saw.")
-    return evaluate_with_report(Detector(model, align=False), "generated", folder)
+    return evaluate_with_report(Detector(model, align=False, name=str(folder / "finetune")), "generated", folder)

@@ -47,7 +47,9 @@ def test_a_second_run_leaves_only_its_own_results(detect, photos, tmp_path):
     assert detect(data / "t0", data / "t1") == 1
     names = ("mask.png", "probability.png", "overlay.png", "objects.json")
     results = {f"0000000{i}/{name}" for i in (0, 2) for name in names}
-    assert files(tmp_path / "out") == results | {"report.html", "report.csv", "00000001/notes.txt"}
+    page_files = {f"report_files/{name}" for name in files(tmp_path / "out/report_files")}
+    assert files(tmp_path / "out") - page_files == results | {"report.html", "report.csv", "00000001/notes.txt"}
+    assert sum("-before." in name for name in page_files) == 2
     assert not (tmp_path / "out/00000003").exists()
 
 

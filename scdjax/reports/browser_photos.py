@@ -1,0 +1,58 @@
+"""A photo as a file that a browser shows as scdjax read it. Where it can, it spares encoding the pixels again."""
+
+import io
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import ExifTags, Image
+
+from scdjax.images.exif import UPRIGHT, orientation_of
+from scdjax.images.formats import format_of
+from scdjax.images.frame import Frame
+from scdjax.images.writing import encode
+
+_START, _EXIF, _START_OF_SCAN = b"\xff\xd8", b"\xff\xe1", 0xDA
+_METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # APP1 to APP15 and comments, but for APP14, which tells the colour space
+_HARMLESS_PNG_NOTES = {"dpi", "aspect", "interlace", "Software"}
+
+
+class BrowserPhoto(NamedTuple):
+    content: bytes
+    suffix: str
+
+
+def _without_metadata(jpeg: bytes, orientation: int) -> bytes | None:
+    """Drops the colour profile, which scdjax does not apply, and the notes on where and when. None if it is odd."""
+    segments, place = [], len(_START)
+    while jpeg[place] == 0xFF and (marker := jpeg[place + 1]) not in (_START_OF_SCAN, 0xFF):
+        end = place + 2 + int.from_bytes(jpeg[place + 2 : place + 4])
+        segments += [] if marker in _METADATA else [jpeg[place:end]]
+        place = end
+    if jpeg[place : place + 2] != bytes((0xFF, _START_OF_SCAN)):
+        return None
+    if orientation != UPRIGHT:
+        (exif := Image.Exif())[ExifTags.Base.Orientation] = orientation
+        segments.insert(0, _EXIF + (len(tags := exif.tobytes()) + 2).to_bytes(2) + tags)
+    return b"".join([_START, *segments, jpeg[place:]])
+
+
+def _as_stored(path: Path, frame: Frame) -> BrowserPhoto | None:
+    kind = format_of(path)
+    if kind not in ("JPEG", "PNG") or frame.bands or frame.georeference:
+        return None
+    content = path.read_bytes()
+    with Image.open(io.BytesIO(content)) as image:
+        if image.mode not in ("RGB", "L"):
+            return None
+        if kind == "JPEG":
+            stripped = _without_metadata(content, orientation_of(image.getexif()))
+            return BrowserPhoto(stripped, ".jpg") if stripped else None
+        # EXIF may follow the pixels, where Pillow finds it only by decoding them.
+        plain = image.info.keys() <= _HARMLESS_PNG_NOTES and b"eXIf" not in content
+        return BrowserPhoto(content, ".png") if plain and image.tile[0].args in ("RGB", "L") else None  # type: ignore[attr-defined]
+
+
+def browser_photo(frame: Frame, path: Path | None = None) -> BrowserPhoto:
+    """`path` is the file that the whole `frame` was read from."""
+    stored = _as_stored(path, frame) if path else None
+    return stored or BrowserPhoto(encode(frame.pixels, ".jpg"), ".jpg")
