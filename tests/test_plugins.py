@@ -72,7 +72,7 @@ def test_its_model_names_the_missing_plugin_and_an_entry_point_supplies_it(siame
 def test_it_exports(siamese, tmp_path):
     assert run("export", siamese, "-o", tmp_path / "all.safetensors") == 0
     assert load_file(tmp_path / "all.safetensors")["hidden.weight"].shape == (32, 128, 3, 3)
-    onnxruntime, _ = pytest.importorskip("onnxruntime"), pytest.importorskip("jax2onnx")
+    onnxruntime = pytest.importorskip("onnxruntime")
     assert run("export", siamese, "-o", tmp_path / "net.onnx") == 0
     before, after = scene(0, 64)[:2]
     (found,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(

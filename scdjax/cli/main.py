@@ -97,11 +97,11 @@ def _parser() -> argparse.ArgumentParser:
     detector_options(sub)
 
     sub = command("export", "Write a model for PyTorch or ONNX.")
-    sub.add_argument("model", help="a run folder or a model file")
-    sub.add_argument("-o", "--output", required=True, metavar="FILE", help=".pth, .safetensors or .onnx")
+    sub.add_argument("model", nargs="?", help=model_help)
+    sub.add_argument("-o", "--output", required=True, metavar="FILE", help=".pt2, .onnx, .pth or .safetensors")
     sub.add_argument("--part", choices=("all", "encoder"), default="all")
     sub.add_argument(
-        "--size", type=int, nargs=2, metavar=("HEIGHT", "WIDTH"), help="of the images that an .onnx graph takes"
+        "--size", type=int, nargs=2, metavar=("HEIGHT", "WIDTH"), help="of the images that a .pt2 or .onnx takes"
     )
 
     sub = command("import", "Make a model of a PyTorch checkpoint.")

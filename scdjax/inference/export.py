@@ -1,5 +1,6 @@
 """`scdjax export` and `scdjax import`."""
 
+import importlib
 import io
 from typing import Any
 
@@ -9,7 +10,8 @@ from etils import epath
 from scdjax import files
 from scdjax.alignment.loading import default_settings
 from scdjax.errors import UserError
-from scdjax.inference.graph import onnx_graph
+from scdjax.geometry.window import Shape
+from scdjax.inference.graph.detector import detector_graph
 from scdjax.inference.loading import change_model
 from scdjax.models.encoder import Encoder, encoder_spec, encoders_in
 from scdjax.models.registry import NETWORKS
@@ -20,6 +22,9 @@ from scdjax.weights.importing import import_checkpoint, open_model
 from scdjax.weights.model import Model
 from scdjax.weights.pretrained import refold_stem
 from scdjax.weights.state import Tensors, assign, tensors
+
+# For each kind of graph: the module that writes it, and the extra that has its libraries.
+_GRAPHS = {".onnx": ("to_onnx", "onnx"), ".pt2": ("to_torch", "torch")}
 
 
 def _encoder(model: Model) -> Encoder:
@@ -41,37 +46,54 @@ def _state_dict(model: Model, part: str) -> Tensors:
     if not pytorch.has_original(model.network) and not NETWORKS.plugin_of(model.architecture["network"]):
         raise UserError(
             f"This {model.architecture['network']} model has no PyTorch class to load a state dict into. Export it as "
-            ".onnx, which PyTorch runs through onnx2torch: see docs/export.md."
+            ".pt2, which needs none: see docs/export.md."
         )
     return pytorch.to_state_dict(model.network) | model.unused_weights
 
 
-def _check_target(source: epath.Path, target: epath.Path) -> None:
+def _check_target(source: epath.Path | None, target: epath.Path) -> None:
     if source == target:
         raise UserError(f"Writing {target} would overwrite the input. Name another file.")
     if target.suffix == ".safetensors" and target.is_file() and model_file.read_header(target):
         raise UserError(f"{target} is a scdjax model, which this would overwrite. Name another file, or remove it.")
 
 
+def _graph_file(path: files.PathLike | None, suffix: str, shape: Shape | None) -> bytes:
+    module, extra = _GRAPHS[suffix]
+    try:
+        writer = importlib.import_module(f"scdjax.inference.graph.{module}")
+    except ImportError as error:
+        raise UserError(f"A {suffix} file needs {error.name}: pip install 'scdjax[{extra}]'.") from None
+    model = change_model(path)
+    return writer.serialize(detector_graph(model, shape), model.threshold)
+
+
+def _weights_file(state: Tensors, suffix: str) -> bytes:
+    if suffix == ".safetensors":
+        return model_file.serialize(state, {"format": "pt"})
+    torch, buffer = import_torch(), io.BytesIO()
+    torch.save({key: torch.from_numpy(np.array(value, order="C")) for key, value in state.items()}, buffer)
+    return buffer.getvalue()
+
+
 def export(
-    path: files.PathLike, output: files.PathLike, *, part: str = "all", shape: tuple[int, int] | None = None
+    path: files.PathLike | None, output: files.PathLike, *, part: str = "all", shape: Shape | None = None
 ) -> None:
-    source, target = model_file.locate(path), files.resolve(output)
+    """`path` is what `scdjax.load` takes: None, or `default` where no file has that name, is the default detector."""
+    path = None if path == "default" and not files.resolve(path).exists() else path
+    source, target = None if path in (None, "imagenet") else model_file.locate(str(path)), files.resolve(output)
     _check_target(source, target)
-    if target.suffix == ".onnx":
+    if target.suffix in _GRAPHS:
         if part != "all":
-            raise UserError("An .onnx file holds a whole detector. Export an encoder as .pth or .safetensors.")
-        content = onnx_graph(change_model(source), shape)
-    elif target.suffix == ".safetensors":
-        content = model_file.serialize(_state_dict(open_model(source), part), {"format": "pt"})
-    elif target.suffix in (".pth", ".pt"):
-        torch, state = import_torch(), _state_dict(open_model(source), part)
-        torch.save(
-            {key: torch.from_numpy(np.array(value, order="C")) for key, value in state.items()}, buffer := io.BytesIO()
-        )
-        content = buffer.getvalue()
+            raise UserError(
+                f"A {target.suffix} file holds a whole detector. Export an encoder as .pth or .safetensors."
+            )
+        content = _graph_file(path, target.suffix, shape)
+    elif target.suffix in (".pth", ".pt", ".safetensors"):
+        model = open_model(source) if source else change_model(path)
+        content = _weights_file(_state_dict(model, part), target.suffix)
     else:
-        raise UserError(f"{target.name} must end in .pth, .safetensors or .onnx.")
+        raise UserError(f"{target.name} must end in .pt2, .onnx, .pth or .safetensors.")
     files.write_atomically(target, content)
 
 

@@ -18,7 +18,7 @@ def target() -> str:
 
 @contextlib.contextmanager
 def tracing_for(name: str) -> Iterator[None]:
-    """Traces for `cpu`, `gpu`, `tpu` or `onnx` in place of this machine. Functions traced before keep their form."""
+    """Traces for `cpu`, `gpu`, `tpu` or `export` in place of this machine. Functions traced before keep their form."""
     token = _target.set(name)
     try:
         yield

@@ -1,6 +1,7 @@
 """Convolution and pooling with PyTorch's symmetric padding, in the form that is fastest on the backend."""
 
 import functools
+import itertools
 from collections.abc import Callable
 
 import jax
@@ -58,6 +59,7 @@ def _native(x: Array, kernel: Array, stride: int, dilation: int) -> Array:
         ((pad, pad), (pad, pad)),
         rhs_dilation=(dilation, dilation),
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=x.shape[-1] // kernel.shape[2],
     )
 
 
@@ -85,6 +87,17 @@ def _product_gradient(stride: int, dilation: int, saved: tuple[Array, Array], gr
 
 _native_with_product_gradient = jax.custom_vjp(_native, nondiff_argnums=(2, 3))
 _native_with_product_gradient.defvjp(lambda x, k, s, d: (_native(x, k, s, d), (x, k)), _product_gradient)
+
+
+def depthwise_conv(x: Float[Array, "n h w c"], kernel: Float[Array, "k k 1 c"], bias: Float[Array, "c"]) -> Array:
+    """Stride 1. On a CPU, XLA fuses a sum of shifted maps into one pass, and its grouped convolution is slower."""
+    if backend.target() != "cpu":
+        return _native(x, kernel.astype(x.dtype), 1, 1) + bias.astype(x.dtype)
+    size, (_, height, width, _) = len(kernel), x.shape
+    padded, total = jnp.pad(x, [(0, 0), (size // 2,) * 2, (size // 2,) * 2, (0, 0)]), bias
+    for row, column in itertools.product(range(size), repeat=2):
+        total = total + padded[:, row : row + height, column : column + width] * kernel[row, column, 0]
+    return total.astype(x.dtype)
 
 
 def max_pool(x: Float[Array, "n h w c"], size: int) -> Float[Array, "n y x c"]:

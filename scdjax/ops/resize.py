@@ -56,7 +56,7 @@ _double.defvjp(lambda x, axis: (_double(x, axis), None), _double_gradient)
 def resize(x: Float[Array, "n h w c"], size: tuple[int, ...], *, cubic: bool = False) -> Float[Array, "n y x c"]:
     """Bilinear or bicubic, with unaligned corners."""
     for axis, target in zip((1, 2), size, strict=True):
-        if target == 2 * x.shape[axis] and not cubic and backend.target() != "onnx":
+        if target == 2 * x.shape[axis] and not cubic and backend.target() != "export":
             x = _double(x, axis)
         elif target != x.shape[axis]:
             x = _apply(x, _weights(x.shape[axis], target, cubic), axis)

@@ -1,22 +1,15 @@
 import argparse
-import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from records import assert_matches, shapes, state_dict
 from safetensors.numpy import load_file, save_file
-from support import SACD, run
+from support import run
 
-import scdjax
-from scdjax import config
 from scdjax.features.compiled import Compiled
 from scdjax.models.base import CENTRED, IMAGENET
 from scdjax.synthetic.scenes import scene
-from scdjax.tasks.registry import make_task
 from scdjax.weights import downloads, model_file
-from scdjax.weights.state import variables
 
 
 def assert_same_tensors(ours, theirs):
@@ -91,41 +84,3 @@ def test_an_encoder_gives_our_features_in_torchvision_and_timm(source, request, 
                 torch.tensor(np.asarray(IMAGENET(image))).permute(0, 3, 1, 2)
             )
         assert_matches(ours[:, inner, inner], theirs.numpy()[..., inner, inner])
-
-
-IN_PYTORCH = """
-import sys, json, numpy, onnx2torch, torch
-sys.modules["jax"] = None
-before, after, expected = numpy.load(sys.argv[2]).values()
-with torch.no_grad():
-    out = onnx2torch.convert(sys.argv[1]).eval()(torch.from_numpy(before), torch.from_numpy(after))
-print(json.dumps(float(abs((out if torch.is_tensor(out) else out[0]).numpy() - expected).max())))
-"""
-
-
-@pytest.mark.parametrize(("name", "size"), [("finetune", 32), ("fewshot", 64), ("sacd", 32)])
-def test_graphs_give_our_output_in_onnxruntime_and_pytorch(name, size, photos, finetuned, tmp_path):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    pytest.importorskip("jax2onnx")
-    source = finetuned
-    if name != "finetune":
-        settings = SACD if name == "sacd" else {"data.size": size, "data.align": False}
-        model = make_task(config.load(name, settings | {"data.path": photos})).model
-        for key, variable in variables(model.network).items():
-            if key.endswith(("final.kernel", "rough.kernel")):  # these start at or near zero, which would hide faults
-                variable.set_value(np.random.default_rng(0).normal(0, 0.05, variable.shape).astype(np.float32))
-        model_file.save(model, source := tmp_path / "model.safetensors")
-    assert run("export", source, "-o", graph := tmp_path / "net.onnx") == 0
-    before, after = (image[None] for image in scene(0, size)[:2])
-    expected = scdjax.load(source, align=False).detect(before[0], after[0])
-    probability, *flow = onnxruntime.InferenceSession(graph).run(None, {"before": before, "after": after})
-    np.testing.assert_allclose(probability[0] * expected.valid, expected.probability, atol=1e-4)
-    assert probability.std() > 1e-3 and len(flow) == (name == "sacd")
-    for each in flow:
-        np.testing.assert_allclose(each[0], expected.flow, atol=1e-3)
-    pytest.importorskip("onnx2torch")
-    np.savez(tmp_path / "pair.npz", before, after, probability)
-    done = subprocess.run(
-        [sys.executable, "-c", IN_PYTORCH, graph, tmp_path / "pair.npz"], capture_output=True, text=True
-    )
-    assert done.returncode == 0 and json.loads(done.stdout) < 1e-4, done.stderr

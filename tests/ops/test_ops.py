@@ -114,7 +114,7 @@ def test_local_distances_forgive_one_cell_and_ignore_order():
 @pytest.mark.parametrize("shape", [(1, 1), (3, 4)])
 def test_doubling_and_its_gradient_match_the_matrix_form(shape):
     results = []
-    for target in ("cpu", "onnx"):
+    for target in ("cpu", "export"):
         with backend.tracing_for(target):
             results.append(with_gradients(lambda x: resize(x, (2 * shape[0], 2 * shape[1])), noise(2, *shape, 3)))
     jax.tree.map(assert_close, *results)

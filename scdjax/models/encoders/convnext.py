@@ -4,12 +4,12 @@ import functools
 import itertools
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
 from scdjax.models.encoder import Encoder, EncoderSpec, register_encoder
 from scdjax.models.layers import Block, Conv, LayerNorm, Linear, Rng, constant, gelu, normal
+from scdjax.ops.conv import depthwise_conv
 from scdjax.ops.resize import space_to_depth
 
 _WINDOW = 7  # the side of the depthwise convolution
@@ -42,19 +42,11 @@ class Patchify(nnx.Module):
 
 
 class Depthwise(nnx.Module):
-    """As a sum of shifted maps, which XLA fuses into one pass. On a CPU its grouped convolution is slower."""
-
     def __init__(self, width: int, *, rng: Rng) -> None:
         self.kernel, self.bias = normal(rng, (_WINDOW, _WINDOW, 1, width), 0.02), constant(width, 0.0)
 
     def __call__(self, x: Array) -> Array:
-        _, height, width, _ = x.shape
-        padded = jnp.pad(x, [(0, 0), (_WINDOW // 2,) * 2, (_WINDOW // 2,) * 2, (0, 0)])
-        kernel, total = self.kernel[...], self.bias[...]
-        for row in range(_WINDOW):
-            for column in range(_WINDOW):
-                total = total + padded[:, row : row + height, column : column + width] * kernel[row, column, 0]
-        return total.astype(x.dtype)
+        return depthwise_conv(x, self.kernel[...], self.bias[...])
 
 
 class ConvNeXtBlock(Block):

@@ -1,0 +1,1 @@
+"""A detector outside JAX: its jaxpr is translated once, into nodes that both ONNX and PyTorch have."""
