@@ -14,7 +14,7 @@ from jaxtyping import Array
 from scdjax.models.backbone import CELL
 from scdjax.models.cues import Pyramids, levels_at
 from scdjax.ops.correlation import local_distances, wide_distances
-from scdjax.ops.local import block_max, block_mean, dilate, erode
+from scdjax.ops.local import block_max, block_mean, block_variance, dilate, erode, local_variance
 from scdjax.ops.resize import blur, resize
 
 FINE, MIDDLE = 4, 8
@@ -134,12 +134,14 @@ class PairCueSettings:
         def variants(image: Array) -> list[_Range]:
             """As it is, after a gain for the whole photo, and after a local one."""
             ranges = _Range(image, erode(image, 1), dilate(image, 1))
-            moments = block_mean(image, FINE), block_mean(image * image, FINE)
+            cells, sigma = block_mean(image, FINE), self.light_sigma
+            overall, within = _mean(cells, weight), block_variance(image, FINE)
             found = [ranges.lit(jnp.zeros(()), jnp.array(self.typical_deviation))]
-            for mean, square in ([_mean(x, weight) for x in moments], [blur(x, self.light_sigma) for x in moments]):
-                deviation = (
-                    jnp.sqrt(jnp.maximum(square - mean * mean, 0).mean(-1, keepdims=True)) + self.least_deviation
-                )
+            for mean, variance in (
+                (overall, _mean(within + jnp.square(cells - overall), weight)),
+                (blur(cells, sigma), blur(within, sigma) + local_variance(cells, sigma)),
+            ):
+                deviation = jnp.sqrt(variance.mean(-1, keepdims=True)) + self.least_deviation
                 found.append(
                     ranges.lit(*(resize(x, image.shape[1:3]) if x.shape[1] > 1 else x for x in (mean, deviation)))
                 )
@@ -163,11 +165,11 @@ class PairCueSettings:
     def _of_structure(self, before: Array, after: Array) -> list[Array]:
         """In each window: the weaker and the stronger contrast, and how little the two photos correlate, either way."""
         a, b = (block_mean(x, 2).mean(-1, keepdims=True) / self.typical_deviation for x in (before, after))
-        moments, found = jnp.concatenate([a, b, a * a, b * b, a * b], -1), []
+        greys, found = jnp.concatenate([a, b, a - b], -1), []
         for sigma in self.correlation_sigmas:
-            mean_a, mean_b, aa, bb, ab = jnp.split(block_mean(blur(moments, sigma), FINE // 2), 5, -1)
-            first, second = (jnp.sqrt(jnp.maximum(x - m * m, 0) + 1e-6) for x, m in ((aa, mean_a), (bb, mean_b)))
+            of_a, of_b, of_difference = jnp.split(local_variance(greys, sigma, FINE // 2), 3, -1)
+            first, second = (jnp.sqrt(variance + 1e-6) for variance in (of_a, of_b))
             noise = self.pixel_floor**2
-            correlation = (ab - mean_a * mean_b + noise) / (first * second + noise)
+            correlation = ((of_a + of_b - of_difference) / 2 + noise) / (first * second + noise)
             found += [jnp.minimum(first, second), jnp.maximum(first, second), jnp.clip(1 - correlation, 0, 2)]
         return found

@@ -10,8 +10,9 @@ from scdjax.ops import backend
 from scdjax.ops.attention import local_attention
 from scdjax.ops.conv import conv, max_pool
 from scdjax.ops.correlation import local_distances
+from scdjax.ops.local import block_mean, local_variance
 from scdjax.ops.norm import batch_norm
-from scdjax.ops.resize import average_pool, depth_to_space, resize, space_to_depth
+from scdjax.ops.resize import average_pool, blur, depth_to_space, resize, space_to_depth
 
 
 def noise(*shape, seed=0):
@@ -118,3 +119,11 @@ def test_doubling_and_its_gradient_match_the_matrix_form(shape):
         with backend.tracing_for(target):
             results.append(with_gradients(lambda x: resize(x, (2 * shape[0], 2 * shape[1])), noise(2, *shape, 3)))
     jax.tree.map(assert_close, *results)
+
+
+@pytest.mark.parametrize("side", [1, 2])
+def test_local_variance_is_that_of_a_blur_and_is_not_lost_in_a_large_mean(side):
+    x = noise(2, 12, 30, 3)
+    mean, square = (block_mean(blur(each, 1.5), side) for each in (x, x * x))
+    for offset in (0, 1000):
+        np.testing.assert_allclose(local_variance(x + offset, 1.5, side), square - mean * mean, atol=3e-4)
