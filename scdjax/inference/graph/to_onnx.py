@@ -59,7 +59,11 @@ class _Writer:
                 fill = np.asarray(given["fill"], node.dtype)
                 return self.add(operator, *inputs, self.array(given["widths"].T.ravel()), self.array(fill))
             case "ReduceSum":
-                return self.add(operator, *inputs, self.array(given["axes"]), keepdims=0)
+                # An axis at a time: onnxruntime adds term after term, which over a whole photo loses three digits.
+                (total,) = inputs
+                for axis in sorted(given["axes"]):
+                    total = self.add(operator, total, self.array([axis - node.inputs[0].rank]), keepdims=0)
+                return total
             case "ReduceMax" | "ReduceMin":
                 return self.add(operator, *inputs, axes=given["axes"], keepdims=0)
             case "ArgMax" | "ArgMin":
