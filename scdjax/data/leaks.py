@@ -28,9 +28,8 @@ def trained_on(model: Model, summaries: Sequence[Summary]) -> list[bool]:
     return already_seen(np.array([summary.fingerprint for summary in summaries]), model.trained_on).tolist()
 
 
-def unseen(model: Model, pairs: Sequence[Pair], summaries: Sequence[Summary], split: str) -> list[int]:
-    """The places of the pairs that may be scored. The others are named in the log."""
-    seen = trained_on(model, summaries)
+def unseen(pairs: Sequence[Pair], seen: Sequence[bool], split: str) -> list[int]:
+    """The places of the pairs that may be scored, given what `trained_on` says. The others are named in the log."""
     if names := [pair.name for pair, each in zip(pairs, seen, strict=True) if each]:
         log.warning(
             "The model has trained on %d of the %d pairs of the %s split, or on copies of them. They are not scored:%s",

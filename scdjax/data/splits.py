@@ -28,10 +28,15 @@ def names_digest(pairs: Sequence[Pair]) -> str:
     return digest(np.array([pair.name for pair in pairs]))
 
 
+def validation_split(pairs: Sequence[Pair], held_out: HeldOut) -> list[Pair]:
+    """The pairs that a set gives for validation, or those of the fold that was set aside. There may be none."""
+    return [pair for pair in pairs if pair.group in ("val", f"fold{held_out.val_fold}")]
+
+
 def split_of(pairs: Sequence[Pair], split: str, held_out: HeldOut, source: object) -> list[Pair]:
     """The members of a split, which must not be empty. A set with folds has a validation split if one is named so."""
     fold, val_group = held_out.fold or 0, f"fold{held_out.val_fold}"
-    if split == "val" and (named := [pair for pair in pairs if pair.group == val_group]):
+    if split == "val" and (named := validation_split(pairs, held_out)):
         return named
     return select([pair for pair in pairs if split == "all" or pair.group != val_group] or pairs, split, fold, source)
 

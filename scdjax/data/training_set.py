@@ -81,5 +81,5 @@ def for_validation(
     labelled = [pair for pair in pairs if pair.mask and masks]
     pairs = labelled or [dataclasses.replace(pair, mask=None) for pair in pairs]
     summaries = checks.check_pairs(pairs, masks=masks, mask_polarity=data.mask)
-    kept = leaks.unseen(model, pairs, summaries, "val")
+    kept = leaks.unseen(pairs, leaks.trained_on(model, summaries), "val")
     return TrainingSet([pairs[i] for i in kept], [summaries[i] for i in kept], len(kept) if labelled else 0, resizer)

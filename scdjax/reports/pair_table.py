@@ -21,8 +21,7 @@ class Row(Protocol):
 
 
 def _cells(score: PairScore) -> dict[str, object]:
-    cells = {key: getattr(score, key) for key in ("changed", "common_view", "alignment", "move")}
-    cells |= {key: value for key in ("bands", "trained_on") if (value := getattr(score, key))}
+    cells = {key: getattr(score, key) for key in ("changed", "common_view", "alignment", "move", "bands", "trained_on")}
     if score.counts:
         cells |= {key: getattr(score.counts, key) for key in ("f1", "hits", "misses", "false_alarms")}
     if score.object_counts:
@@ -35,9 +34,10 @@ def _cells(score: PairScore) -> dict[str, object]:
 def pair_table(rows: Sequence[Row]) -> list[dict[str, object]]:
     """A column that only some pairs have is there if any does."""
     lines = [_cells(row.score) if row.score else {} for row in rows]
-    optional = ("bands", "trained_on", "f1", "hits", "misses", "false_alarms", "object_f1")
+    optional = ("f1", "hits", "misses", "false_alarms", "object_f1")
     columns = [
         *("changed", "common_view", "alignment", "move"),
+        *(key for key in ("bands", "trained_on") if any(line.get(key) for line in lines)),
         *(key for key in optional if any(key in line for line in lines)),
         *("objects", *(f"objects_{kind}" for kind in KINDS)),
     ]

@@ -5,6 +5,7 @@ import math
 import statistics
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -51,6 +52,19 @@ def spread(groups: Mapping[str, Sequence[float]], name: str) -> str:
             deviation = statistics.stdev(values) if len(values) > 1 else None
             axes.errorbar(statistics.fmean(values), place, xerr=deviation, fmt="o", color="C0", capsize=4)
     axes.set_yticks(range(len(groups)), list(groups), parse_math=False)
+    return embedded(figure)
+
+
+def precision_recall(curve: Mapping[str, Sequence[float]], marks: Mapping[str, float | None]) -> str:
+    """`curve` has the `precision` and `recall` at each `threshold`. `marks` are thresholds to show on it, by name."""
+    figure = Figure((5.5, 4), layout="constrained")
+    axes = figure.add_subplot(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
+    axes.plot(curve["recall"], curve["precision"], color="0.4")
+    for (name, threshold), marker in zip(marks.items(), "oX", strict=False):
+        if threshold is not None and curve["threshold"]:
+            place = (np.interp(threshold, curve["threshold"], curve[key]) for key in ("recall", "precision"))
+            axes.plot(*place, marker, markersize=8, label=f"{threshold:.2g}, {name}")
+            axes.legend(frameon=False, loc="lower left")
     return embedded(figure)
 
 

@@ -14,12 +14,11 @@ from scdjax.reports.pair_views import ASSETS
 from scdjax.synthetic.corruptions import FAMILIES, SEVERITIES
 
 
-def _robustness_plots(scores: Mapping[str, Any]) -> dict[str, str]:
-    if not scores.keys() & {"corruptions", "viewpoint"}:
-        return {}
-    from scdjax.reports.plots import lines  # matplotlib takes most of a second to import
+def _plots(scores: Mapping[str, Any]) -> dict[str, str]:
+    from scdjax.reports.plots import lines, precision_recall  # matplotlib takes most of a second to import
 
-    plots = {}
+    marks = {"in use": scores["threshold"], "suggested by validation": scores.get("suggested_threshold")}
+    plots = {"Precision and recall, by threshold": precision_recall(scores["pr_curve"], marks)}
     if kinds := scores.get("corruptions"):
         panels = {
             name: {kind: [scores["f1"], *kinds[kind]["f1"]] for kind in members} for name, members in FAMILIES.items()
@@ -44,5 +43,5 @@ def evaluate_with_report(detector: Detector, data: PathLike, folder: Path, **opt
 
     scores = evaluate(detector, data, on_pair=add, **options)
     table = [{name: value for name, value in scores.items() if not isinstance(value, dict)}]
-    gallery.write(f"Scores on {data}", table, _robustness_plots(scores))
+    gallery.write(f"Scores on {data}", table, _plots(scores))
     return scores
