@@ -66,7 +66,9 @@ def handheld(suite: Path) -> Iterator[Labelled]:
 
 def true_kind(found: scdjax.ChangedObject, shown: tuple[np.ndarray, np.ndarray]) -> str | None:
     vanished, appeared = (np.count_nonzero(each[found.bbox.window.slices][found.mask]) for each in shown)
-    if vanished + appeared < MIN_TRUE_SHARE * found.area or max(vanished, appeared) < MIN_PURITY * (vanished + appeared):
+    if vanished + appeared < MIN_TRUE_SHARE * found.area or max(vanished, appeared) < MIN_PURITY * (
+        vanished + appeared
+    ):
         return None
     return "appeared" if appeared > vanished else "vanished"
 

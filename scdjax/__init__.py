@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from scdjax import config
-from scdjax.api import evaluate, load, train
+from scdjax.api import evaluate, load, series, train
 from scdjax.config import register_config
 from scdjax.errors import UserError
 from scdjax.runtime import configure_process
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from scdjax.inference.detector import Detector
     from scdjax.inference.objects import ChangedObject
     from scdjax.inference.result import Result
+    from scdjax.inference.series.events import Event
+    from scdjax.inference.series.run import Series
     from scdjax.losses.supervised import change_loss
     from scdjax.models.base import ChangeModel, Normalization
     from scdjax.models.encoder import Encoder, EncoderSpec, build_encoder, register_encoder
@@ -34,6 +36,8 @@ _MODULES = {
     "inference.detector": ("Detector",),
     "inference.objects": ("ChangedObject",),
     "inference.result": ("Result",),
+    "inference.series.events": ("Event",),
+    "inference.series.run": ("Series",),
     "losses.supervised": ("change_loss",),
     "models.base": ("ChangeModel", "Normalization"),
     "models.encoder": ("Encoder", "EncoderSpec", "build_encoder", "register_encoder"),
@@ -44,10 +48,10 @@ _MODULES = {
 }
 
 __all__ = [
-    "IGNORE", "Blend", "ChangeModel", "ChangedObject", "Detector", "Encoder", "EncoderSpec", "Files", "Frame", "Map",
-    "Normalization", "Prediction", "Result", "Task", "UserError", "Warp", "build_encoder", "change_loss", "config",
-    "configure_process", "evaluate", "load", "register_config", "register_encoder", "register_layout",
-    "register_network", "register_task", "train",
+    "IGNORE", "Blend", "ChangeModel", "ChangedObject", "Detector", "Encoder", "EncoderSpec", "Event", "Files", "Frame",
+    "Map", "Normalization", "Prediction", "Result", "Series", "Task", "UserError", "Warp", "build_encoder",
+    "change_loss", "config", "configure_process", "evaluate", "load", "register_config", "register_encoder",
+    "register_layout", "register_network", "register_task", "series", "train",
 ]  # fmt: skip
 
 

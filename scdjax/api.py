@@ -1,9 +1,9 @@
-"""`load`, `train` and `evaluate`: the commands as functions. Each imports what it needs when it is called."""
+"""`load`, `series`, `train` and `evaluate`: the commands as functions. Each imports what it needs when it is called."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from scdjax.files import PathLike
     from scdjax.geometry.warp import Warp
     from scdjax.images.ignored import MaskLike
+    from scdjax.images.reading import ImageLike
     from scdjax.inference.detector import Detector
+    from scdjax.inference.series.run import OnPhoto, Series
     from scdjax.weights.model import Model
 
 
@@ -64,6 +66,44 @@ def load(
     if model is None or isinstance(model, str | os.PathLike):
         options["name"] = "default" if model is None else os.fspath(model)
     return Detector(change_model(model), align=align, aligner=aligner, bands=bands, **options)
+
+
+def series(
+    photos: PathLike | Iterable[ImageLike],
+    model: PathLike | Model | Detector | None = None,
+    *,
+    against: str = "first",
+    persist: int = 1,
+    output: PathLike | None = None,
+    on_photo: OnPhoto | None = None,
+) -> Series:
+    """Finds what appeared and vanished in many photos of one place, and when.
+
+    Args:
+        photos: A folder, whose photos are ordered by their EXIF times or else their names; or a list, in its order.
+        model: A detector, with its `ignore` and `min_area`, or anything that `load` takes.
+        against: What each photo is compared with: the `first`, or the `previous`, under which slow drift is no change.
+        persist: For how many photos a change must stay in one place.
+        output: A folder for events.json, the timeline, the aligned photos and a report page.
+        on_photo: Is called for each usable photo with its line of the timeline, its pixels in the first photo's frame,
+            and its `Result`, which is None for the first.
+
+    Example:
+        >>> events = scdjax.series("gate", scdjax.load(ignore="clock.png"), persist=3).events  # doctest: +SKIP
+    """
+    from scdjax.inference.detector import Detector
+    from scdjax.inference.series.order import shots_of
+    from scdjax.inference.series.run import check_options, follow
+    from scdjax.reports.series import follow_with_report, plan
+
+    check_options(against, persist)
+    detector = model if isinstance(model, Detector) else load(model)
+    masks = detector.ignore.files if detector.ignore else []
+    shots = shots_of(photos, masks)
+    if output is None:
+        return follow(detector, shots, against, persist, on_photo)
+    title = f"Events in {photos}" if isinstance(photos, str | Path) else "Events"
+    return follow_with_report(detector, shots, plan(shots, Path(output), masks), title, against, persist, on_photo)
 
 
 def train(config: ConfigDict | PathLike, workdir: PathLike, overrides: Mapping[str, object] | None = None) -> Model:
@@ -124,7 +164,7 @@ def evaluate(
 
     detector = model if isinstance(model, Detector) else load(model)
     options: dict[str, Any] = {"split": split, "fold": fold, "mask_polarity": mask, "limit": limit}
-    options |= {"corruptions": corruptions, "viewpoint": viewpoint}
+    options |= {"corruptions": corruptions, "viewpoint": viewpoint, "suggest": True}
     if output is None:
         return protocol.evaluate(detector, data, **options)
     return evaluate_with_report(detector, data, Path(output), **options)

@@ -13,6 +13,8 @@ from scdjax.errors import UserError
 if TYPE_CHECKING:
     from scdjax.inference.detector import Detector
 
+_MOST_EVENTS = 20  # in the terminal
+
 
 def _detector(args: Namespace) -> "Detector":
     options = ("align", "aligner", "scale", "threshold", "precision", "batch_size", "bands", "ignore", "min_area")
@@ -32,11 +34,15 @@ def _text(value: object) -> str:
 
 def _print_scores(scores: dict[str, object]) -> None:
     for name, value in scores.items():
+        if name == "pr_curve":  # the JSON and the report have it
+            continue
+        if name == "suggested_threshold" and value is None:
+            value = "none: that needs validation pairs with change, in val/ or a model's data.val_fold"
         lines = (
             [f"{key:<18}{_text(each)}" for key, each in value.items()] if isinstance(value, dict) else [_text(value)]
         )
         for place, line in enumerate(lines):
-            print(f"{'' if place else name:>15}  {line}")
+            print(f"{'' if place else name:>19}  {line}")
 
 
 def _print_table(table: list[dict[str, object]]) -> None:
@@ -47,10 +53,16 @@ def _print_table(table: list[dict[str, object]]) -> None:
 
 
 def run_detect(args: Namespace) -> int:
+    from scdjax.inference.reuse import ReusingDetector
     from scdjax.reports.detection import detect_files, plan
 
     job = plan(args.before, args.after, args.labels, args.output, args.ignore)
-    scores = detect_files(_detector(args), job, args.mask).scores
+    detector = _detector(args)
+    if args.before.is_file() and args.ignore:  # so that a mask that does not fit leaves earlier results as they are
+        detector.open(args.before, args.before, next(iter(job.pairs.values())).name)
+    if args.before.is_file() and args.after.is_dir():
+        detector = ReusingDetector(detector)
+    scores = detect_files(detector, job, args.mask).scores
     if bands := next((score.bands for score in scores if score.bands), None):
         print(f"Read {bands}{'' if len(job.pairs) == 1 else ' (the first raster; report.csv has each)'}.")
     summary = f"{len(scores)} of {len(job.pairs)} pairs compared"
@@ -62,6 +74,19 @@ def run_detect(args: Namespace) -> int:
         summary += f" ({moved} moved by alignment; {view:.0%} of the view compared, on average)"
     print(f"{summary}. See {args.output / 'report.html'}")
     return int(len(scores) < len(job.pairs))
+
+
+def run_series(args: Namespace) -> None:
+    found = api.series(args.folder, _detector(args), against=args.against, persist=args.persist, output=args.output)
+    if listed := found.events[:_MOST_EVENTS]:
+        columns = ("kind", "first", "last", "area")
+        _print_table([{key: getattr(each, key) for key in columns} | {"bbox": list(each.bbox)} for each in listed])
+    if found.left_early:
+        print(f"Taken for passers-by in {found.reference}, since they left so soon: {len(found.left_early)}.")
+    passed = sum(bool(photo.passed_over) for photo in found.photos)
+    events = f"{len(found.events)} event{'s' * (len(found.events) != 1)}"
+    photos = f"{len(found.photos)} photos{f' ({passed} passed over)' if passed else ''}"
+    print(f"{events} in {photos}. See {args.output / 'report.html'}")
 
 
 def run_train(args: Namespace) -> None:

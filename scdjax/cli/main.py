@@ -44,8 +44,11 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--precision", choices=PRECISIONS, default="auto", help="auto is bfloat16 on accelerators")
         sub.add_argument("--batch-size", type=int, help="tiles in one call of the network")
 
-    def reading_options(sub: argparse.ArgumentParser) -> None:
+    def bands_option(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("--bands", nargs="+", metavar="N", help="of a raster: three, such as 4,3,2, or one; from 1")
+
+    def reading_options(sub: argparse.ArgumentParser) -> None:
+        bands_option(sub)
         sub.add_argument(
             "--mask", choices=("auto", "white", "black"), default="auto", help="the colour that marks change"
         )
@@ -62,6 +65,19 @@ def _parser() -> argparse.ArgumentParser:
         help="a true mask, a LabelMe or COCO file, or a folder of them: the report shows the errors",
     )
     reading_options(sub)
+    detector_options(sub)
+
+    sub = command("series", "Find what appeared and vanished in many photos of one place, and when.")
+    sub.add_argument("folder", type=Path, help="its photos are ordered by their EXIF times, or else by their names")
+    sub.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    sub.add_argument("--model", help=model_help)
+    sub.add_argument(
+        "--against", choices=("first", "previous"), default="first", help="what each photo is compared with (first)"
+    )
+    sub.add_argument(
+        "--persist", type=int, default=1, metavar="N", help="keep what stays in one place for N photos (1)"
+    )
+    bands_option(sub)
     detector_options(sub)
 
     sub = command("train", "Train, or resume the run in the folder. Set any key with --config.KEY=VALUE.")

@@ -128,18 +128,21 @@ class Detector:
         self, before: ImageLike, after: ImageLike, name: str | None = None, *, ignore: MaskLike | None = None
     ) -> OpenPair:
         """Reads a pair, with what is ignored in it. A folder of masks has that under `name`, or `before`'s stem."""
-        first, second = open_pair(before, after, bands=self.bands)
+        first, second = self._read(before, after)
         photo = Path(before) if isinstance(before, str | os.PathLike) else None
         ignoring = self.ignore if ignore is None else Ignore(ignore)
         ignored = ignoring.on(first, photo, name or (photo.stem if photo else None)) if ignoring else None
         return OpenPair(first, second, ignored)
+
+    def _read(self, before: ImageLike, after: ImageLike) -> tuple[Source, Source]:
+        return open_pair(before, after, bands=self.bands)
 
     def compare_many(self, pairs: Iterable[OpenPair]) -> Iterator[Result]:
         """`detect_many`, for pairs that are open."""
         waiting: list[_Job] = []
         for pair in pairs:
             first, second = pair.before, pair.after
-            alignment, shape = self.aligner(first, second), self._working_shape(first)
+            alignment, shape = pair.alignment or self.aligner(first, second), self._working_shape(first)
             if isinstance(first, Frame) and isinstance(second, Frame) and math.prod(shape) <= MAX_PIXELS:
                 waiting.append(self._prepare(first, second, alignment, shape, pair.ignored))
                 pixels = sum(math.prod(job.alignment.warp.shape) for job in waiting)

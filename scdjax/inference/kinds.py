@@ -84,7 +84,9 @@ def _patch(
     placed = np.zeros(around.shape, bool)
     placed[window.moved(-around.top, -around.left).slices] = mask
     shape = scaled(around.shape, 1 / shrinking)
-    inside, outside = (resize_image(x.view(np.uint8) * np.uint8(255), shape) for x in (placed, unchanged[around.slices]))
+    inside, outside = (
+        resize_image(x.view(np.uint8) * np.uint8(255), shape) for x in (placed, unchanged[around.slices])
+    )
     inside, outside = inside > inside.max() // 2, outside > 127
     if not (inside.any() and outside.any()):
         return None
@@ -99,10 +101,9 @@ def _patch(
 
 def _outline_cue(patch: _Patch) -> _Cue:
     """Which photo has the stronger edge where the two begin to differ, along lines across the mask's outline."""
-    rows, columns = np.nonzero(patch.inside & (cv2.dilate(patch.outside.view(np.uint8), None) > 0))
+    rows, columns = _spread(patch.inside & (cv2.dilate(patch.outside.view(np.uint8), None) > 0), _OUTER_SAMPLES)
     if not len(rows):
         return _NO_CUE
-    rows, columns = _spread(rows, columns, _OUTER_SAMPLES)
     slope = _gradient(cv2.GaussianBlur(patch.inside.astype(np.float32), None, _NORMAL_SIGMA))
     inwards = np.arctan2(slope[1][rows, columns], slope[0][rows, columns])[:, None]
     steps = np.arange(-_REACH, _REACH + 1)
@@ -119,8 +120,7 @@ def _outline_cue(patch: _Patch) -> _Cue:
 def _colour_cue(patch: _Patch) -> _Cue:
     """Which photo's colours inside the mask are further from the nearest ones around it."""
     clear_of_outline = patch.outside & (cv2.dilate(patch.inside.view(np.uint8), None) == 0)
-    inner = _spread(*np.nonzero(patch.inside), count=_INNER_SAMPLES)
-    outer = _spread(*np.nonzero(clear_of_outline), count=_OUTER_SAMPLES)
+    inner, outer = _spread(patch.inside, _INNER_SAMPLES), _spread(clear_of_outline, _OUTER_SAMPLES)
     if len(outer[0]) < _NEIGHBOURS:
         return _NO_CUE
 
@@ -135,8 +135,9 @@ def _colour_cue(patch: _Patch) -> _Cue:
     return _cue(list(map(strangeness, patch.colours)), weights, _COLOUR_FLOOR, patch.contrast)
 
 
-def _spread(rows: np.ndarray, columns: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `count` of these pixels."""
+def _spread(mask: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of at most `count` of its pixels."""
+    rows, columns = np.nonzero(mask)
     if len(rows) <= count:
         return rows, columns
     chosen = np.arange(count) * len(rows) // count

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scdjax.alignment.aligner import Alignment
 from scdjax.images.reading import Source
 
 
@@ -12,3 +13,5 @@ class OpenPair(NamedTuple):
     after: Source
     ignored: np.ndarray | None = None
     """Bool, in the frame of `before`."""
+    alignment: Alignment | None = None
+    """If it is known already."""

@@ -60,6 +60,10 @@ class Components(NamedTuple):
             window = Window(*box)
             yield window, self.labels[window.slices] == label
 
+    def shares(self, where: np.ndarray) -> np.ndarray:
+        """For each region, the share of its pixels at which `where` is true."""
+        return np.bincount(self.labels[where], minlength=len(self.areas) + 1)[1:] / self.areas
+
     def mask_of(self, chosen: np.ndarray) -> np.ndarray:
         """The mask of those regions for which `chosen` is true."""
         return np.append(False, chosen)[self.labels]
