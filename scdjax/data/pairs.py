@@ -40,6 +40,8 @@ class Pair:
     """The file of `before`, if it has one of its own."""
     from_review: bool = False
     """Whether a report labels it. It may then have no mask, and its ignored pixels were merely not reviewed."""
+    reviewed_whole: bool = False
+    """Whether that review also says where nothing changed."""
 
     def before(self) -> Frame:
         return self.frames()[0]
@@ -64,6 +66,7 @@ class Files:
         scene: Equal for copies of one pair, such as its rotations. They share a fold, and count as one label.
         only_in_fold: For a set that holds a copy of itself for each fold: the fold whose copy this pair is in.
         from_review: Set for the pairs of a report's labels file, which need not be labelled in full or at all.
+        reviewed_whole: Set for those of them that were reviewed as a whole.
 
     Example:
         >>> Files("gate", before=Path("2023/gate.jpg"), after=Path("2024/gate.jpg"), split="test").pair().group
@@ -82,6 +85,7 @@ class Files:
     scene: str | None = None
     only_in_fold: int | None = None
     from_review: bool = False
+    reviewed_whole: bool = False
 
     def __post_init__(self) -> None:
         for field in ("before", "after", "mask", "scored", "flow"):
@@ -107,6 +111,7 @@ class Files:
             scene=self.scene,
             photo=self.before,
             from_review=self.from_review or bool(self.mask and is_review(self.mask)),
+            reviewed_whole=self.reviewed_whole,
         )
 
 

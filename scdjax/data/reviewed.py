@@ -57,7 +57,9 @@ def _listed(paths: Sequence[Path]) -> dict[tuple[Path, Path], Files]:
     unlabelled, labelled = [], []
     for path, review in sorted(((path, read_review(path)) for path in paths), key=lambda each: each[1].saved):
         root = _photo_root(path, review)
-        labelled += [Files(p.name, root / p.before, root / p.after, path) for p in review.labelled]
+        labelled += [
+            Files(p.name, root / p.before, root / p.after, path, reviewed_whole=p.whole) for p in review.labelled
+        ]
         unlabelled += [Files(p.name, root / p.before, root / p.after) for p in review.unreviewed if _exists(p, root)]
     return {_photos(files): files for files in unlabelled + labelled}
 
@@ -71,13 +73,14 @@ def with_reviews(found: Sequence[Files], paths: Sequence[Path]) -> list[Files]:
     listed, pairs, overruled, held_out = _listed(paths), [], [], []
     for files in found:
         reviewed = listed.pop(_photos(files), None)
-        labels = reviewed.mask if reviewed else None
+        labels, whole = (reviewed.mask, reviewed.reviewed_whole) if reviewed else (None, False)
         if files.mask and files.mask not in paths:
             overruled += [files.name] if labels else []
             pairs.append(files)
         else:
             held_out += [files.name] if labels and files.split in ("val", "test") else []
-            pairs.append(dataclasses.replace(files, mask=labels, split=files.split or "train", from_review=True))
+            split = files.split or "train"
+            pairs.append(dataclasses.replace(files, mask=labels, split=split, from_review=True, reviewed_whole=whole))
     names = {files.name for files in pairs}
     for files in listed.values():
         name = files.name if files.name not in names else f"{files.name} ({len(pairs)})"

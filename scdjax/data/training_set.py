@@ -67,6 +67,8 @@ def with_labels(splits: Splits, resizer: Resizer, data: ConfigDict, seed: int) -
         log.warning("The test split of %s is empty, so there is nothing to evaluate this run on.", data.path)
     held_out = [] if is_generated(data.path) else splits.test + splits.val
     summaries = _checked(pairs, held_out, resizer, data, masks=True)[: len(pairs)]
+    if labels.review_suffices(pairs, summaries):
+        unlabelled = 0
     kept, rest = labels.choose(pairs, summaries, data.label_fraction, unlabelled, seed)
     chosen = [pairs[index] for index in kept] + [dataclasses.replace(pairs[index], mask=None) for index in rest]
     summaries = [summaries[index] for index in kept + rest]

@@ -177,10 +177,13 @@ class ListedPair(NamedTuple):
     after: str
     sizes: tuple[int, ...]
     """Of the two files, in bytes."""
+    whole: bool
+    """Whether it was reviewed as a whole."""
 
     @classmethod
     def of(cls, entry: Record) -> "ListedPair":
-        return cls(str(entry["pair"]), str(entry["file_name"]), str(entry["after"]), tuple(entry["bytes"]))
+        name, before, after = (str(entry[key]) for key in ("pair", "file_name", "after"))
+        return cls(name, before, after, tuple(entry["bytes"]), bool(entry.get("reviewed")))
 
 
 def _tails(photo: Path) -> list[str]:
