@@ -12,7 +12,10 @@ from scdjax.images.frame import Frame
 from scdjax.images.writing import encode
 
 _START, _EXIF, _START_OF_SCAN = b"\xff\xd8", b"\xff\xe1", 0xDA
-_METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # APP1 to APP15 and comments, but for APP14, which tells the colour space
+# Markers. Kept are the frames that every browser decodes (SOF0 to SOF2), their tables, and APP0 and APP14, which tell
+# the colour space. Metadata are the other APPs, and comments.
+_KEPT = {0xC0, 0xC1, 0xC2, 0xC4, 0xDB, 0xDD, 0xE0, 0xEE}
+_METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
 _HARMLESS_PNG_NOTES = {"dpi", "aspect", "interlace", "Software"}
 
 
@@ -22,11 +25,11 @@ class BrowserPhoto(NamedTuple):
 
 
 def _without_metadata(jpeg: bytes, orientation: int) -> bytes | None:
-    """Drops the colour profile, which scdjax does not apply, and the notes on where and when. None if it is odd."""
+    """Drops the colour profile, which scdjax does not apply, and the notes on where and when. None if it is unusual."""
     segments, place = [], len(_START)
-    while jpeg[place] == 0xFF and (marker := jpeg[place + 1]) not in (_START_OF_SCAN, 0xFF):
+    while place + 1 < len(jpeg) and jpeg[place] == 0xFF and (marker := jpeg[place + 1]) in _KEPT | _METADATA:
         end = place + 2 + int.from_bytes(jpeg[place + 2 : place + 4])
-        segments += [] if marker in _METADATA else [jpeg[place:end]]
+        segments += [jpeg[place:end]] if marker in _KEPT else []
         place = end
     if jpeg[place : place + 2] != bytes((0xFF, _START_OF_SCAN)):
         return None

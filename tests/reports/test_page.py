@@ -93,10 +93,11 @@ def seen(page, *places):
 
 
 def drag(page, *points):
-    page.mouse.move(*on_screen(page, *points[0]))
+    first, *others = [on_screen(page, *point) for point in points]
+    page.mouse.move(*first)
     page.mouse.down()
-    for point in points[1:]:
-        page.mouse.move(*on_screen(page, *point), steps=2)
+    for place in others:
+        page.mouse.move(*place, steps=2)
     page.mouse.up()
 
 
@@ -149,7 +150,7 @@ def test_the_sliders_show_either_photo_and_any_threshold(site, visit):
     expect(page.locator("#zoom")).to_have_text("903%")
     left = on_screen(page, 0, 0)[0]
     drag(page, (80, 60), (90, 60))
-    assert on_screen(page, 0, 0)[0] == pytest.approx(left + 90, abs=50) and on_screen(page, 0, 0)[0] > left
+    assert on_screen(page, 0, 0)[0] == pytest.approx(left + 90, abs=2)
 
 
 def test_a_review_survives_and_only_what_was_reviewed_is_labelled(site, visit, tmp_path):
@@ -300,8 +301,9 @@ def test_detect_correct_train_and_detect_again(visit, tmp_path):
     saved(page, tmp_path / "photos/labels.json")
     expect(page.locator("#message code")).to_contain_text("labels.json --config.data.align=false")
 
-    settings = flags(FEWSHOT | {"data.path": tmp_path / "photos", "data.unlabelled": 0})
+    settings = flags(FEWSHOT | {"data.path": tmp_path / "photos"})
     assert run("train", "--config=fewshot", f"--workdir={tmp_path / 'run'}", *settings) == 0
+    assert "3 training pairs" in (tmp_path / "run/report.html").read_text()
     assert run("detect", *folders, "-o", tmp_path / "out", "--model", tmp_path / "run", "--no-align") == 0
     mask, (red, white) = np.array(Image.open(tmp_path / "out/d/mask.png")) > 0, places["d"]
     assert mask[red].mean() > 0.7 and mask[white].mean() < 0.2

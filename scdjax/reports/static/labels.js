@@ -43,7 +43,8 @@ async function saveLabels() {
   element("a", { href, download: "labels.json" }).click();
   const whole = labels.images.filter((image) => image.reviewed).length;
   say(
-    `Your browser is saving labels.json: ${counted(labels.images.length, "pair")}, ${whole} reviewed as a whole. Next:`,
+    `Your browser is saving labels.json: ${counted(labels.images.length, "pair")}, ${whole} reviewed as a whole. `,
+    whole ? "Next:" : 'Training does best if some are ticked as "Pair reviewed". Next:',
     element("code", {}, report.review.command),
   );
 }

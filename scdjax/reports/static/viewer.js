@@ -107,12 +107,13 @@ const viewer = {
 
   tint() {
     const [width, height] = [stage.clientWidth, stage.clientHeight];
-    if (!width || !height) return;
+    const [least, shown] = [255 * this.threshold, $("show-tint").checked];
+    $("tint").hidden = !shown && this.pair.compared === 1;
+    if ($("tint").hidden || !width || !height) return;
     const levels = this.onStage(this.maps.levels);
     const truth = this.maps.truth && this.onStage(this.maps.truth);
     const picture = new ImageData(width, height);
     const pixels = new Uint32Array(picture.data.buffer);
-    const [least, shown] = [255 * this.threshold, $("show-tint").checked];
     for (let i = 0, at = 0; i < pixels.length; i++, at += 4) {
       if (levels[at + 3] < 128) continue;
       const marked = levels[at] > least;
