@@ -31,14 +31,15 @@ function drawCrop(canvas, photo, { polygon, kind }) {
 const cropsInView = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
     cropsInView.unobserve(target);
-    target.querySelectorAll("canvas").forEach((canvas, time) => drawCrop(canvas, $(time ? "after" : "before"), target.item));
+    for (const canvas of target.querySelectorAll("canvas")) drawCrop(canvas, $(canvas.ariaLabel), target.item);
   }
 });
 
 function cardOf(item) {
   const card = (item.card = Object.assign($("card").content.firstElementChild.cloneNode(true), { item }));
   const part = (name) => card.querySelector(`.${name}`);
-  const area = item.area_m2 == null ? `${Math.round(item.area).toLocaleString("en")} px` : `${+item.area_m2.toPrecision(3)} m²`;
+  const [amount, unit] = item.area_m2 ? [Number(item.area_m2.toPrecision(3)), "m²"] : [Math.round(item.area), "px"];
+  const area = `${amount.toLocaleString("en", { maximumSignificantDigits: 12 })} ${unit}`;
   Object.assign(card.dataset, { kind: item.kind, detected: item.detected });
   part("kind").textContent = item.kind;
   part("measures").textContent = `${area} · ${item.detected ? `score ${item.score.toFixed(2)}` : "your label"}`;
