@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import io
 import logging
 import os
 import platform
@@ -81,8 +82,8 @@ def configure_process() -> None:
     """Sets this process up as the command line does. Call it first, in a script that has its process to itself.
 
     It keeps compiled programs on disk, unless JAX has a cache already; makes glibc keep freed memory, which speeds up
-    work on a CPU; prints the library's progress messages; and turns off Pillow's warning of large images, for which
-    the library has its own limit.
+    work on a CPU; prints the library's progress messages; escapes a file's name that the terminal cannot encode;
+    and turns off Pillow's warnings of large images, for which the library has its own limit, and of damaged tags.
 
     Example:
         >>> scdjax.configure_process()  # doctest: +SKIP
@@ -96,6 +97,9 @@ def configure_process() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
         _drop_unreadable_programs(cache_dir() / "compiled")
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    warnings.filterwarnings("ignore", "(Possibly c|C)orrupt EXIF data")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("scdjax")
     if not any(isinstance(handler, _StandardError) for handler in log.handlers):
         log.setLevel(logging.INFO)

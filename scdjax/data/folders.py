@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from scdjax.data import names
@@ -84,9 +84,9 @@ def match(before: Named, after: Named) -> dict[str, tuple[Path, Path]]:
     return {name: (path, later[name]) for name, path in before.items() if name in later}
 
 
-def _match_or_expect(before: Path, after: Path) -> dict[str, tuple[Path, Path]]:
+def _match_or_expect(before: Path, after: Path, others: Collection[Path]) -> dict[str, tuple[Path, Path]]:
     """As `match`, but beside whole pairs, a photo left over is paired with the file that it lacks."""
-    first, second = by_name(before), by_name(after)
+    first, second = (by_name(folder, images_under(folder, others)) for folder in (before, after))
     if not (later := partners(first, second)):
         return match(first, second)
     lone = {*_left_over(first, (first[name] for name in later), second), *_left_over(second, later.values(), first)}
@@ -158,7 +158,9 @@ def pair_of_files(before: Path, after: Path, labels: Path | None = None) -> File
     return Files(before.stem, before, after, labels, scored=scored)
 
 
-def pairs_in_folders(before: Path, after: Path, labels: Path | None = None) -> list[Files]:
+def pairs_in_folders(
+    before: Path, after: Path, labels: Path | None = None, others: Collection[Path] = ()
+) -> list[Files]:
     """The pairs of two folders, matched by name at any depth. Files that are passed over are named in the log.
 
     A photo without a partner gives a pair that cannot be read, so that it does not keep the others from being compared.
@@ -168,6 +170,7 @@ def pairs_in_folders(before: Path, after: Path, labels: Path | None = None) -> l
         after: The folder of second photos.
         labels: A folder of masks or LabelMe files, or a COCO file. It need not cover every pair. A `scored/` or
             `valid/` folder beside it says which pixels count.
+        others: Files that the command reads for another purpose, and which are no photos wherever they lie.
     """
     for path in (before, after, labels):
         if path and not path.exists():
@@ -175,14 +178,17 @@ def pairs_in_folders(before: Path, after: Path, labels: Path | None = None) -> l
     if not after.is_dir():
         raise UserError(f"{after} is a file, but {before} is a folder. Give two files, or a folder of later photos.")
     if before.is_dir():
-        pairs = _match_or_expect(before, after)
+        pairs = _match_or_expect(before, after, others)
     else:
-        pairs = {name: (before, path) for name, path in by_name(after).items() if path.resolve() != before.resolve()}
+        others = [*others, before]
+        pairs = {name: (before, path) for name, path in by_name(after, images_under(after, others)).items()}
+        if not pairs:
+            raise UserError(f"{after} holds no photo to compare with {before}.")
     if not pairs:
         raise UserError(f"{before} and {after} hold no images of the same name.")
     found = [Files(name, *photos) for name, photos in pairs.items()]
     if labels:
         found = _with_labels(found, labels, before, after)
     folders = [path for path in (before, after, labels) if path and path.is_dir()]
-    report_passed_over(folders, paths_of(found))
+    report_passed_over(folders, paths_of(found), others)
     return found

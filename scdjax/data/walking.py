@@ -5,7 +5,7 @@ import contextlib
 import logging
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -86,16 +86,18 @@ def _sources_of_vrts(paths: Iterable[Path]) -> set[Path]:
     return sources
 
 
-def images_under(folder: Path) -> list[Path]:
-    """The images at any depth, but for those that are only the parts of a VRT there."""
+def images_under(folder: Path, others: Collection[Path] = ()) -> list[Path]:
+    """The images at any depth, but for those that are only the parts of a VRT there, and the command's `others`."""
     images = list(filter(is_image, walk(folder)))
-    parts = _sources_of_vrts(images)
+    parts = _sources_of_vrts(images) | {path.resolve() for path in others}
     return [path for path in images if path.resolve() not in parts] if parts else images
 
 
-def report_passed_over(folders: Iterable[Path], used: set[Path]) -> None:
-    """Counts and names, in one line, the files under `folders` that are not `used`."""
-    parts = _sources_of_vrts(used)
+def report_passed_over(
+    folders: Iterable[Path], used: set[Path], others: Collection[Path] = (), unused: str = "in no pair"
+) -> None:
+    """Counts and names, in one line, the files under `folders` that are neither `used` nor the command's `others`."""
+    parts = _sources_of_vrts(used) | {path.resolve() for path in others}
     in_use = {parent for folder in {path.parent for path in used} for parent in (folder, *folder.parents)}
     # A folder of which nothing was used is named as a whole.
     passed: dict[Path, set[Path]] = collections.defaultdict(set)
@@ -116,6 +118,5 @@ def report_passed_over(folders: Iterable[Path], used: set[Path]) -> None:
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED:] = ["..."]
     count = len(set().union(*passed.values()))
-    log.warning(
-        "Passed over %d %s in no pair: %s", count, "file that is" if count == 1 else "files that are", ", ".join(names)
-    )
+    files = "file that is" if count == 1 else "files that are"
+    log.warning("Passed over %d %s %s: %s", count, files, unused, ", ".join(names))

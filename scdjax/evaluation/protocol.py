@@ -142,7 +142,7 @@ def evaluate(
         scores.append(compared.score)
         by_threshold.append(_curve(pair, compared))
         if viewpoint:
-            masks.append(np.packbits(compared.result.mask))
+            masks.append(robustness.packed(compared.result))
         if on_pair:
             on_pair(compared)
     warn_of_unrelated(scores)

@@ -13,11 +13,17 @@ from scdjax.evaluation import variants
 from scdjax.evaluation.comparing import PairScore, compare, totals
 from scdjax.evaluation.scores import count
 from scdjax.inference.detector import Detector
+from scdjax.inference.result import Result
 from scdjax.synthetic import scenes
 from scdjax.synthetic.corruptions import KINDS, SEVERITIES
 
 YAW_BINS = ((0, 10), (10, 20), (20, 30))
 ByYaw = dict[str, dict[str, float | None]]
+
+
+def packed(result: Result) -> np.ndarray:
+    """Its mask and which of its pixels are scored, at a bit each."""
+    return np.packbits([result.mask, result.scored])
 
 
 def _scores(detector: Detector, pairs: Sequence[Pair]) -> dict[str, float]:
@@ -63,7 +69,7 @@ def _by_yaw(
 def from_turned_cameras(
     detector: Detector, pairs: Sequence[Pair], scores: Sequence[PairScore], masks: Sequence[np.ndarray]
 ) -> ByYaw:
-    """For photos, which can only be turned. `scores` and the packed `masks` are those of the pairs as they are."""
+    """For photos, which can only be turned. `scores` and the `packed` masks are those of the pairs as they are."""
     return _by_yaw(detector, scores, masks, lambda yaw: [variants.turned(p, yaw, scenes.FIELD_OF_VIEW) for p in pairs])
 
 
@@ -74,7 +80,7 @@ def from_moving_cameras(detector: Detector, pairs: Sequence[Pair]) -> ByYaw:
         size, _ = pairs[0].before().shape
         return [generated_pair(camera, seed_of(pair), size) for pair in pairs]
 
-    still = [(each.score, np.packbits(each.result.mask)) for each in compare(detector, redrawn("generated-still"))]
+    still = [(each.score, packed(each.result)) for each in compare(detector, redrawn("generated-still"))]
     scores, masks = zip(*still, strict=True)
     return _by_yaw(detector, scores, masks, lambda yaw: redrawn(f"generated-yaw{yaw[0]}-{yaw[1]}"))
 
@@ -83,5 +89,5 @@ def _f1_in_view(packed_mask: np.ndarray, moved: Pair) -> float:
     """The score of a mask from the unturned camera, on just those pixels that the turned one sees."""
     assert moved.mask and moved.flow
     truth = moved.mask()
-    mask = np.unpackbits(packed_mask, count=truth.size).reshape(truth.shape) > 0
-    return count(mask, truth, np.isfinite(moved.flow()[..., 0])).f1
+    mask, scored = np.unpackbits(packed_mask, count=2 * truth.size).reshape(2, *truth.shape) > 0
+    return count(mask, truth, scored & np.isfinite(moved.flow()[..., 0])).f1

@@ -5,19 +5,21 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags
+from PIL import ExifTags, Image
 
 from scdjax.errors import UserError
 from scdjax.geometry.window import Window
 from scdjax.images.annotations import IGNORE
 from scdjax.images.exif import UPRIGHT, turn_upright
-from scdjax.images.formats import RASTER_FORMATS, format_of
+from scdjax.images.formats import RASTER_FORMATS, format_of, name_of
 from scdjax.images.georeference import Georeference
 from scdjax.images.photos import check_size, colour_and_alpha, opened
 from scdjax.images.raster_file import RasterFile
 from scdjax.images.samples import all_of, measured
 
 _NOISE = 24  # JPEG ringing stays below this
+_FLAT_COLOURS, _FLAT_SHARE = 8, 0.5  # so many colours fill this share of any mask, even a soft one or a JPEG
+_SAMPLED_SIDE = 128
 
 
 class DrawnMask(NamedTuple):
@@ -27,6 +29,8 @@ class DrawnMask(NamedTuple):
     georeference: Georeference | None = None
     turned: bool = False
     """Whether it is known to be upright, as when the file's own orientation tag has turned it."""
+    is_photo: bool = False
+    """Whether its picture has the many shades of a photo, and not the few of a mask."""
 
 
 def _white(values: np.ndarray) -> float:
@@ -49,7 +53,7 @@ def _flatten(colour: np.ndarray, alpha: np.ndarray | None, white_ground: bool) -
     return alpha[..., None], True
 
 
-def _marked(values: np.ndarray, path: Path) -> np.ndarray:
+def _marked(values: np.ndarray, name: str) -> np.ndarray:
     """Which pixels stand out from a dark ground.
 
     A grey level that fills an area is a class, and counts. One that only lines an edge is antialiasing, which is cut
@@ -66,13 +70,13 @@ def _marked(values: np.ndarray, path: Path) -> np.ndarray:
         return values > 0
     if not noisy and levels[-1] == IGNORE and levels[-2] <= _NOISE and dimmest <= _NOISE:
         raise UserError(
-            f"{path} has 255 beside the value {dimmest:.0f}, so 255 may mean change or ignored. Save it with 0 and 255."
+            f"{name} has 255 beside the value {dimmest:.0f}, so 255 may mean change or ignored. Save it with 0 and 255."
         )
     return values > dimmest / 2
 
 
 def _labels(
-    colour: np.ndarray, alpha: np.ndarray | None, known: np.ndarray | None, mask_polarity: str, path: Path
+    colour: np.ndarray, alpha: np.ndarray | None, known: np.ndarray | None, mask_polarity: str, name: str
 ) -> np.ndarray:
     if colour.dtype.kind != "u":  # -1 is the customary label for "ignore"
         known = all_of(known, measured(np.moveaxis(colour, -1, 0)), colour.min(-1) > -1)
@@ -90,31 +94,43 @@ def _labels(
         labels = channels.max(-1) > 0
     elif mask_polarity == "black" and not strokes:
         darkest = channels.min(-1)
-        labels = _marked(_white(darkest) - darkest, path)
+        labels = _marked(_white(darkest) - darkest, name)
     else:
-        labels = _marked(channels.max(-1), path)
+        labels = _marked(channels.max(-1), name)
     return (labels if known is None else np.where(known, labels, IGNORE)).astype(np.uint8)
 
 
-def _read_raster(file: RasterFile, mask_polarity: str, path: Path) -> DrawnMask:
+def _read_raster(file: RasterFile, mask_polarity: str) -> DrawnMask:
     check_size(file.shape, file.name)
     whole = Window(0, 0, *file.shape)
     values, known = file.values(whole), file.unmasked(whole)
     # GIS tools declare the ground as nodata so that it is drawn transparent. It still means no change.
     if file.nodata not in ((None, 0, 1, 255) if mask_polarity == "black" else (None, 0)):
         known = all_of(known, (values != file.nodata).any(0))
-    labels = _labels(np.moveaxis(file.colours(values), 0, -1), file.alpha(whole), known, mask_polarity, path)
+    labels = _labels(np.moveaxis(file.colours(values), 0, -1), file.alpha(whole), known, mask_polarity, file.name)
     return DrawnMask(turn_upright(labels, file.orientation), file.georeference, file.orientation != UPRIGHT)
 
 
-def read_drawn_mask(path: Path, mask_polarity: str) -> DrawnMask:
+def _is_photo(colour: np.ndarray) -> bool:
+    step = max(colour.shape[:2]) // _SAMPLED_SIDE + 1
+    shades = colour[::step, ::step].astype(np.float64) @ np.array([1, 2**16, 2**32])[: colour.shape[2]]
+    counts = np.sort(np.unique(shades, return_counts=True)[1])
+    return bool(counts[-_FLAT_COLOURS:].sum() < _FLAT_SHARE * shades.size)
+
+
+def read_drawn_mask(source: Path | Image.Image, mask_polarity: str) -> DrawnMask:
     """Change is drawn `white`, `black`, in `any` colour but black, or in the colour classes of `vl-cmu-cd`."""
-    if format_of(path) in RASTER_FORMATS and not (file := RasterFile(path, str(path))).is_photo:
-        return _read_raster(file, mask_polarity, path)
-    with opened(path, str(path)) as image:
+    name = name_of(source, "The mask")
+    file = (
+        None if isinstance(source, Image.Image) or format_of(source) not in RASTER_FORMATS else RasterFile(source, name)
+    )
+    if file and not file.is_photo:
+        return _read_raster(file, mask_polarity)
+    with opened(source, name) as image:
         # Asking a PNG for its tags loads it, and the depth of its colours can be told only before that.
         tagged = image.format == "TIFF" and image.getexif().get(ExifTags.Base.Orientation, UPRIGHT) != UPRIGHT
-        colour, alpha = colour_and_alpha(path, image)
+        colour, alpha = colour_and_alpha(source, image)
         turned = tagged or image.getexif().get(ExifTags.Base.Orientation, UPRIGHT) != UPRIGHT
         grey = image.mode in ("1", "L")
-    return DrawnMask(_labels(colour[..., :1] if grey else colour, alpha, None, mask_polarity, path), None, turned)
+    labels = _labels(colour[..., :1] if grey else colour, alpha, None, mask_polarity, name)
+    return DrawnMask(labels, None, turned, (alpha is None or bool(alpha.all())) and _is_photo(colour))

@@ -1,6 +1,7 @@
 """What a camera notes in a file: how the picture is turned, and when it was taken."""
 
 import datetime
+import re
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -11,6 +12,7 @@ _TURNS = {
     2: (False, (1,)), 3: (False, (0, 1)), 4: (False, (0,)),
     5: (True, ()), 6: (True, (1,)), 7: (True, (0, 1)), 8: (True, (0,)),
 }  # fmt: skip
+_TIME = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d)\D(\d\d)(?::(\d\d))?)?")  # cameras differ in the separators
 
 
 def orientation_of(exif: Image.Exif) -> int:
@@ -29,8 +31,11 @@ def turn_upright(stored: np.ndarray, orientation: int) -> np.ndarray:
 
 def parse_time(text: object) -> datetime.datetime | None:
     """A time as EXIF and TIFF write it: by the camera's clock, with no zone. Unset clocks write blanks or zeros."""
+    if not (found := _TIME.match(str(text))):
+        return None
+    year, month, day, hour, minute, second = map(int, found.groups("0"))
     try:
-        return datetime.datetime.fromisoformat(str(text)[:19].replace(":", "-", 2 if str(text)[4:5] == ":" else 0))
+        return datetime.datetime(year, month, day, hour, minute, second)
     except ValueError:
         return None
 
@@ -39,3 +44,12 @@ def time_of(exif: Image.Exif) -> datetime.datetime | None:
     """When the photo was taken or, failing that, last saved."""
     taken = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
     return parse_time(taken) or parse_time(exif.get(ExifTags.Base.DateTime))
+
+
+def zone_of(exif: Image.Exif) -> datetime.tzinfo | None:
+    """That of the clock when the photo was taken. Phones note it, and most cameras do not."""
+    offset = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.OffsetTimeOriginal)
+    try:
+        return datetime.datetime.strptime(str(offset).strip("\0 "), "%z").tzinfo
+    except ValueError:
+        return None

@@ -15,6 +15,7 @@ from scdjax.images.reading import Source
 from scdjax.images.regridding import reproject
 
 MaskLike = str | os.PathLike[str] | np.ndarray | Image.Image
+_VECTOR_SUFFIXES = (".geojson", ".shp", ".gpkg", ".kml", ".kmz")
 
 
 class IgnoredArea:
@@ -23,22 +24,37 @@ class IgnoredArea:
     def __init__(self, source: MaskLike) -> None:
         self.path = Path(source) if isinstance(source, str | os.PathLike) else None
         self._name = "`ignore`" if self.path is None else str(self.path)
-        if self.path is None:
+        if isinstance(source, Image.Image):
+            self._drawn = self._read(source)
+        elif self.path is None:
             self._drawn = DrawnMask(self._from_array(source))
         elif not self.path.is_file():
             raise UserError(f"{self.path} does not exist. What is to be ignored is a mask or an annotation file.")
+        elif self.path.suffix.lower() in _VECTOR_SUFFIXES:
+            raise UserError(
+                f"{self.path} is a vector layer, but what is to be ignored is a mask, or a LabelMe or COCO file. Make "
+                "a GeoTIFF of it, on any grid: gdal_rasterize -burn 255 -ot Byte -ts 4000 4000 LAYER ignore.tif"
+            )
 
     @staticmethod
     def _from_array(source: object) -> np.ndarray:
-        array = np.asarray(source.convert("L") if isinstance(source, Image.Image) else source)
+        array = np.asarray(source)
         if array.ndim not in (2, 3) or array.dtype.kind not in "buif":
             raise UserError("`ignore` must be a path, or an array (height, width) that is true where nothing counts.")
         return np.asarray(np.atleast_3d(array)[..., :3].any(-1), np.uint8)
 
+    def _read(self, source: Path | Image.Image) -> DrawnMask:
+        if (drawn := read_drawn_mask(source, "white")).is_photo:
+            raise UserError(
+                f"{self._name} is a photo, and no mask. Paint what is to be ignored white on black, or on a "
+                "transparent layer, and save that alone."
+            )
+        return drawn
+
     @functools.cached_property
     def _drawn(self) -> DrawnMask:
         assert self.path
-        return read_drawn_mask(self.path, "white")
+        return self._read(self.path)
 
     def on(self, frame: Source, photo: Path | None = None) -> np.ndarray:
         """Bool, in the frame of a first photo. Its file, `photo`, picks the entry of a COCO file that has several."""

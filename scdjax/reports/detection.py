@@ -15,6 +15,7 @@ from scdjax.data.pairs import Files
 from scdjax.errors import UserError
 from scdjax.evaluation.comparing import PairScore, score_pair, totals, warn_of_unrelated
 from scdjax.images.frame import Frame
+from scdjax.images.reading import open_pair
 from scdjax.images.resizing import resize_labels
 from scdjax.inference import outputs
 from scdjax.inference.detector import Detector
@@ -41,19 +42,20 @@ class Job:
 def plan(before: Path, after: Path, labels: Path | None, folder: Path, ignore: Path | None = None) -> Job:
     if absent := [path for path in (before, after, labels) if path and not path.exists()]:
         raise UserError(f"{absent[0]} does not exist.")
+    ignoring = Ignore(ignore) if ignore else None
+    masks = ignoring.files if ignoring else []
     if before.is_dir() or after.is_dir():
         if folder.resolve() in (before.resolve(), after.resolve()):
             raise UserError(f"{folder} holds the photos, and results there would be taken for more. Name another.")
-        pairs = {f"{files.name}/": files for files in folders.pairs_in_folders(before, after, labels)}
+        pairs = {f"{files.name}/": files for files in folders.pairs_in_folders(before, after, labels, masks)}
     else:
         pairs = {"": folders.pair_of_files(before, after, labels)}
     if clashes := [prefix for prefix in pairs if prefix.partition("/")[0].lower() in (*REPORT_FILES, ASSETS)]:
         raise UserError(f"The results of {clashes[0][:-1]} would have the name of the report. Rename its photos.")
     inputs = [path for f in pairs.values() for path in (f.before, f.after, f.mask, f.scored) if path]
-    if ignore:
-        (ignoring := Ignore(ignore)).check_names([files.name for files in pairs.values()])
-        inputs += ignoring.files
-    output = OutputFolder(folder, inputs)
+    if ignoring:
+        ignoring.check_names([files.name for files in pairs.values()])
+    output = OutputFolder(folder, [*inputs, *masks])
     output.check([*REPORT_FILES, *(prefix + name for prefix in pairs for name in outputs.ALWAYS)])
     return Job(pairs, output)
 
@@ -73,6 +75,7 @@ class _Detection:
     def _whole_pairs(self) -> Iterator[OpenPair]:
         """The pairs that fit in memory. Larger ones are dealt with on the way, and so are those that cannot be read."""
         single = "" in self._job.pairs
+        one_first = len({files.before for files in self._job.pairs.values()}) == 1 < len(self._job.pairs)
         for prefix, files in tqdm(self._job.pairs.items(), "Comparing", leave=False, disable=single or None):
             try:
                 pair = self._detector.open(files.before, files.after, files.name)
@@ -83,6 +86,8 @@ class _Detection:
             except UserError as error:
                 if single:
                     raise
+                if one_first:  # raises if that photo is at fault, since every pair would then fail alike
+                    open_pair(files.before, files.before, bands=self._detector.bands)
                 log.error("%s", error)
                 self.gallery.add_fault(files.name, str(error))
                 continue

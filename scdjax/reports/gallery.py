@@ -27,7 +27,7 @@ _STATIC = ("report.css", *_SCRIPTS)
 REPORT_FILES = ("report.html", "report.csv", *(f"{ASSETS}/{name}" for name in _STATIC))
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The page also gives each kind a line style.
-_COLOURS = {
+COLOURS = {
     "appeared": (86, 180, 233),
     "vanished": (213, 94, 0),
     "changed": (204, 121, 167),
@@ -134,7 +134,7 @@ class Gallery:
             "labelled": any(score.counts for score in self.scores),
             "review": review,
             "assets": ASSETS,
-            "colours": _COLOURS,
+            "colours": COLOURS,
             "pairs": [_entry(row, root) for row in self.rows],
         }
 

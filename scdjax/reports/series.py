@@ -24,7 +24,7 @@ from scdjax.inference.series.events import Event
 from scdjax.inference.series.order import Shot
 from scdjax.inference.series.run import OnPhoto, Series, SeriesPhoto, follow
 from scdjax.output_folder import OutputFolder
-from scdjax.reports.gallery import _COLOURS as COLOURS
+from scdjax.reports.gallery import COLOURS
 from scdjax.reports.pages import data_uri, render, write_csv
 
 _FILES = ("events.json", "timeline.csv", "report.html")

@@ -58,6 +58,15 @@ def test_the_threshold_comes_from_validation_pairs_alone(data, capsys):
     assert "needs validation pairs" in capsys.readouterr().out
 
 
+def test_a_turned_camera_is_measured_against_the_same_pixels_when_some_are_ignored(data):
+    """Ignoring must give what leaving those pixels out of the labels gives."""
+    ignored = np.broadcast_to(np.arange(64) >= 36, (64, 64)).copy()
+    by_option = scdjax.evaluate(scdjax.load(MODEL, align=False, ignore=ignored), data, viewpoint=True)["viewpoint"]
+    save(data / "test/scored/t.png", ~ignored)
+    assert by_option == scdjax.evaluate(scdjax.load(MODEL, align=False), data, viewpoint=True)["viewpoint"]
+    assert by_option["0-10"]["kept"] > 0
+
+
 def test_what_is_ignored_is_in_no_score_and_a_dropped_speck_is_a_miss(data, capsys, tmp_path):
     ignored = np.broadcast_to(np.arange(64) >= 36, (64, 64))  # a false positive and a miss
     scores = scores_of(data, capsys, "--ignore", save(tmp_path / "skip.png", ignored.copy()))

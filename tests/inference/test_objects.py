@@ -13,6 +13,7 @@ import rasterio
 import rasterio.features
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
+from PIL import Image
 from support import Difference, run, save
 
 import scdjax
@@ -183,18 +184,20 @@ def corner():
     return np.pad(np.ones((60, 60), bool), (0, 196))
 
 
-@pytest.mark.parametrize("form", ["mask", "labelme", "folder", "min-area"])
+@pytest.mark.parametrize("form", ["mask", "labelme", "folder", "min-area", "mask among photos", "labelme's folder"])
 def test_the_command_leaves_out_what_does_not_matter(form, pairs, by_pixels, tmp_path):
     options = ["--min-area", 201] if form == "min-area" else ["--ignore", save(tmp_path / "skip/a.png", corner())]
-    if form == "labelme":
+    if form == "mask among photos":
+        options[1] = save(pairs[0] / "skip.png", corner())
+    elif form.startswith("labelme"):
         shape = {"label": "tree", "shape_type": "rectangle", "points": [[0, 0], [60, 60]]}
-        options[1] = tmp_path / "skip.json"
-        options[1].write_text(json.dumps({"shapes": [shape], "imageHeight": 256, "imageWidth": 256}))
+        (pairs[0] / "a.json").write_text(json.dumps({"shapes": [shape], "imageHeight": 256, "imageWidth": 256}))
+        options[1] = pairs[0] / "a.json" if form == "labelme" else pairs[0]
     elif form == "folder":
         options[1] = tmp_path / "skip"
     assert run("detect", *pairs, *options, "--no-align", "-o", tmp_path / "out") == 0
     areas = {name: [each["area"] for each in written(tmp_path / "out" / name)] for name in "ab"}
-    assert areas == {"a": [2400], "b": [2400, 200] if form == "folder" else [2400]}
+    assert areas == {"a": [2400], "b": [2400, 200] if form.endswith("folder") else [2400]}
     assert np.count_nonzero(cv2.imread(str(tmp_path / "out/a/mask.png"), 0)) == 2400
     for row in csv.DictReader((tmp_path / "out/report.csv").read_text().splitlines()):
         assert int(row["objects"]) == int(row["objects_appeared"]) == len(areas[row["name"]])
@@ -209,6 +212,21 @@ def test_ignoring_from_python_changes_nothing_else():
         np.testing.assert_array_equal(result.aligned, pair[1])
 
 
+def test_a_pil_image_is_read_as_its_file_is(tmp_path):
+    area = np.pad(np.full((61, 61), 255, np.uint8), (0, 195))
+    black_strokes = np.dstack([np.zeros_like(GROUND), area])
+    for path in (save(tmp_path / "lossy.jpg", area, quality=60), save(tmp_path / "layer.png", black_strokes)):
+        with Image.open(path) as image:
+            result = scdjax.load(MODEL, align=False).detect(GROUND, GROUND, ignore=image)
+        np.testing.assert_array_equal(result.valid, area == 0)
+
+
+def test_a_vector_layer_is_refused_with_the_mend(tmp_path):
+    (tmp_path / "road.geojson").write_text("{}")
+    with pytest.raises(scdjax.UserError, match=r"road\.geojson is a vector layer.*gdal_rasterize"):
+        scdjax.load(MODEL, ignore=tmp_path / "road.geojson")
+
+
 def test_a_georeferenced_mask_is_laid_on_the_rasters_grid(tmp_path):
     transform = GRIDS["EPSG:32633"][0]
     photos = GROUND, inverted(GROUND, ring_and_chain())
@@ -219,7 +237,13 @@ def test_a_georeferenced_mask_is_laid_on_the_rasters_grid(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("mask", "message"), [(corner()[:100], "is 256x100"), (np.ones((256, 256), bool), "every pixel"), (None, "exist")]
+    ("mask", "message"),
+    [
+        (corner()[:100], "is 256x100"),
+        (np.ones((256, 256), bool), "every pixel"),
+        (None, "exist"),
+        (GROUND, "is a photo"),
+    ],
 )
 def test_a_wrong_mask_is_named_and_earlier_results_stay(mask, message, pairs, by_pixels, tmp_path, capsys):
     command = "detect", pairs[0] / "a.png", pairs[1] / "a.png", "--no-align", "-o", tmp_path / "out"

@@ -2,13 +2,16 @@
 
 import csv
 import gc
+import io
 import json
 import tracemalloc
 
 import cv2
+import jax
 import numpy as np
 import pytest
 import rasterio
+from flax import nnx
 from PIL import ExifTags, Image
 from support import SHARED, Difference, run, save
 
@@ -18,6 +21,7 @@ from scdjax.images.sizing import Sizing
 from scdjax.inference.series.order import shots_of
 from scdjax.synthetic.scenes import scene
 from scdjax.weights.model import Model
+from scdjax.weights.shipped import default_model
 
 GROUND = scene(2, 160).before
 MODEL = Model(Difference(), {}, Sizing("resize", 160), threshold=0.12)
@@ -174,6 +178,20 @@ def test_a_nudged_camera_and_other_sizes_are_aligned_and_each_photo_is_encoded_o
     assert sum(encoded) == 3
 
 
+def test_the_default_network_encodes_nothing_once_it_is_given_the_features(monkeypatch):
+    network, image = default_model().network, jax.ShapeDtypeStruct((1, 32, 32, 3), np.uint8)
+    assert reuse.SplitNetwork.can_split(network)
+    levels = zip(network.backbone.widths, network.backbone.strides, strict=True)
+    pyramid = [jax.ShapeDtypeStruct((1, 32 // step, 32 // step, width), np.float32) for width, step in levels]
+    monkeypatch.setattr(type(network.backbone), "__call__", lambda *_: pytest.fail("A photo was encoded again."))
+
+    def compare(*given):
+        return reuse._predict_given(nnx.clone(network), *given, np.float32).probability
+
+    inputs = image, image, jax.ShapeDtypeStruct((1, 32, 32), bool)
+    assert jax.eval_shape(compare, inputs, (pyramid, pyramid)).shape == (1, 32, 32)
+
+
 def test_one_photo_against_a_folder_is_encoded_once_and_gives_what_a_pair_gives(
     untrained, encoded, tmp_path, monkeypatch
 ):
@@ -203,10 +221,12 @@ def test_memory_does_not_grow_with_the_photos(against, tmp_path, in_place):
     assert held[1] - held[0] < 2 * GROUND.nbytes
 
 
-def timed(path, time=None):
-    exif = Image.Exif()
+def timed(path, time=None, zone=None, form="2024:05:01 {}:00"):
+    tags = (exif := Image.Exif()).get_ifd(ExifTags.IFD.Exif)
     if time:
-        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"2024:05:01 {time}:00"
+        tags[ExifTags.Base.DateTimeOriginal] = form.format(time)
+    if zone:
+        tags[ExifTags.Base.OffsetTimeOriginal] = zone
     save(path, GROUND[:8, :8], exif=exif)
 
 
@@ -220,6 +240,43 @@ def test_photos_are_ordered_by_time_and_else_by_the_numbers_in_their_names(tmp_p
     assert "1 of the 5 photos have no EXIF time" in caplog.text and "a2" in caplog.text
 
 
+def test_times_are_read_however_they_are_written_and_zones_count_if_all_have_one(tmp_path, caplog):
+    forms = {"a": "2024/05/01 {}:00", "b": "2024-05-01T{}Z", "c": "2024:05:01 {}:00\0", "d": "0000:00:00 {}:00"}
+    for (name, form), time in zip(forms.items(), ("12:00", "11:00", "10:00", "00:00"), strict=True):
+        timed(tmp_path / f"forms/{name}.jpg", time, form=form)
+    assert [shot.name for shot in shots_of(tmp_path / "forms")] == ["c", "d", "b", "a"]
+    assert "not that of their names" in caplog.text
+    timed(tmp_path / "zones/a.jpg", "02:10", "+01:00")
+    timed(tmp_path / "zones/b.jpg", "02:50", "+02:00")
+    assert [(shot.name, shot.time.minute) for shot in shots_of(tmp_path / "zones")] == [("b", 50), ("a", 10)]
+    timed(tmp_path / "zones/c.jpg", "02:30")
+    assert [shot.name for shot in shots_of(tmp_path / "zones")] == ["a", "c", "b"]
+
+
+def test_files_that_are_not_in_the_series_are_named(tmp_path, caplog):
+    folder = folder_of(tmp_path, day(2))
+    folder_of(folder / "thumbs", day(2))
+    for name in ("p3.dng", "p1.xmp", "Thumbs.db", "skip.json"):
+        (folder / name).touch()
+    assert len(shots_of(folder, [folder / "skip.json"])) == 2
+    assert caplog.messages == [
+        f"Passed over 3 files that are not in the series: {folder}/p3.dng, {folder}/thumbs/ (2 files)"
+    ]
+
+
+def test_a_name_that_the_terminal_cannot_encode_is_escaped(tmp_path, monkeypatch):
+    save(folder_of(tmp_path / "in", [photo()]) / "z\u00e4un.png", photo((BAG, 255)))
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert run("series", tmp_path / "in", "-o", tmp_path / "out", "--no-align") == 0
+    assert rb"z\xe4un" in terminal.buffer.getvalue()
+
+
+def test_a_first_photo_that_cannot_be_read_is_named_once(tmp_path, capsys):
+    (first := tmp_path / "first.png").write_text("cut")
+    assert run("detect", first, folder_of(tmp_path / "in", day(3)), "--no-align", "-o", tmp_path / "out") == 1
+    assert capsys.readouterr().err.count("first.png is no readable image") == 1
+
+
 def test_mistakes_are_named_and_earlier_results_stay(tmp_path, capsys):
     folder, out = folder_of(tmp_path / "in", day(3)), tmp_path / "out"
     assert run("series", folder, "-o", out, "--no-align") == 0
@@ -228,6 +285,7 @@ def test_mistakes_are_named_and_earlier_results_stay(tmp_path, capsys):
         (folder, "-o", folder): "holds the photos",
         (folder, "-o", out, "--persist", 0): "persist is 0",
         (folder / "p1.png", "-o", out): "is a file",
+        (folder, "-o", out, "--ignore", save(tmp_path / "skip/p2.png", GROUND[..., 0] > 99).parent): "photo, p1.",
         (tmp_path / "twice", "-o", out): "p1.png have one name",
         (folder_of(tmp_path / "one", day(1)), "-o", out): "two or more",
         (

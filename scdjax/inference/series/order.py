@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from scdjax.data.walking import images_under, normal_name
+from scdjax.data.walking import images_under, normal_name, report_passed_over
 from scdjax.errors import UserError, listing
 from scdjax.files import PathLike
-from scdjax.images.exif import time_of
+from scdjax.images.exif import time_of, zone_of
 from scdjax.images.formats import RASTER_FORMATS, format_of
 from scdjax.images.photos import opened
 from scdjax.images.raster_file import RasterFile
@@ -34,40 +34,46 @@ def _natural(name: str) -> tuple[list[str | int], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
-def _time(path: Path) -> datetime.datetime | None:
+def _clock(path: Path) -> tuple[datetime.datetime | None, datetime.tzinfo | None]:
     if format_of(path) in RASTER_FORMATS:
-        return RasterFile(path, str(path)).time
+        return RasterFile(path, str(path)).time, None
     with opened(path, str(path)) as image:
-        return time_of(image.getexif())
+        return time_of(image.getexif()), zone_of(image.getexif())
 
 
 def _by_time(shots: list[Shot]) -> list[Shot]:
     """`shots` are sorted by name, which decides between equal times and places a photo that has none."""
-    timed, untimed = [], []
+    clocks, untimed = [], []
     for shot in shots:
         try:
-            timed.append(shot._replace(time=_time(Path(str(shot.source)))))
-            untimed += [shot.name] * (timed[-1].time is None)
+            time, zone = _clock(Path(str(shot.source)))
+            untimed += [shot.name] * (time is None)
         except UserError:  # it is named when its turn comes
-            timed.append(shot)
-    times = [shot.time for shot in timed if shot.time]
-    if times and untimed:
+            time, zone = None, None
+        clocks.append((time, zone))
+    if not (zones := [zone for time, zone in clocks if time]):
+        return shots
+    if untimed:
         mend = "Each is placed after the photo that its name follows"
         log.warning("%d of the %d photos have no EXIF time. %s:%s", len(untimed), len(shots), mend, listing(untimed))
-    keys = [datetime.datetime.min]
-    for shot in timed:
-        keys.append(shot.time or keys[-1])
-    return [shot for _, shot in sorted(zip(keys[1:], timed, strict=True), key=lambda keyed: keyed[0])]
+    # An hour comes twice when summer time ends. Zones tell the two apart, but are of no use unless every time has one.
+    zoned, key, keyed = all(zones), datetime.datetime.min.replace(tzinfo=datetime.UTC), []
+    for shot, (time, zone) in zip(shots, clocks, strict=True):
+        key = time.replace(tzinfo=zone if zoned else datetime.UTC) if time else key
+        keyed.append((key, shot._replace(time=time)))
+    ordered = [shot for _, shot in sorted(keyed, key=lambda each: each[0])]
+    if ordered != [shot for _, shot in keyed]:
+        log.info("The photos are in the order of their EXIF times, which is not that of their names.")
+    return ordered
 
 
 def _in_folder(folder: Path, others: Collection[Path]) -> list[Shot]:
     if not folder.is_dir():
         raise UserError(f"{folder} {'is a file' if folder.exists() else 'does not exist'}. Give a folder of photos.")
-    excluded = {path.resolve() for path in others}
-    paths = [path for path in images_under(folder) if path.resolve() not in excluded]
-    if (own := [path for path in paths if path.parent == folder]) and len(own) < len(paths):
-        log.warning("Passed over %d images in the subfolders of %s.", len(paths) - len(own), folder)
-    shots = (Shot(normal_name(path.relative_to(folder).with_suffix("").as_posix()), path) for path in own or paths)
+    paths = images_under(folder, others)
+    paths = [path for path in paths if path.parent == folder] or paths
+    report_passed_over([folder], set(paths), others, "not in the series")
+    shots = (Shot(normal_name(path.relative_to(folder).with_suffix("").as_posix()), path) for path in paths)
     return _by_time(sorted(shots, key=lambda shot: _natural(shot.name)))
 
 

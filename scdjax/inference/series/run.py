@@ -85,7 +85,10 @@ class _Run:
         self._shot = shots[self.start]
         self.first = self._latest = Reference.of(read_frame(self._shot.source, bands=detector.bands))
         path = Path(self._shot.source) if isinstance(self._shot.source, str | os.PathLike) else None
-        self._ignored = detector.ignore.on(self.first, path, self._shot.name) if detector.ignore else None
+        self._ignored = None
+        if detector.ignore:
+            detector.ignore.check_names([self._shot.name], "the first usable photo,")
+            self._ignored = detector.ignore.on(self.first, path, self._shot.name)
         self._unseen: np.ndarray | None = None
         self._looks = collections.deque([Look.of(self.first)], _RECENT)
 
