@@ -1,4 +1,4 @@
-"""What the sweeps of the SACD-Net paper share.
+"""What the sweeps of the SACD-Net paper share: rows with the paper's loss, and then our departures from it.
 
 PSPNet is trained on generated scenes, and suits only those. For photos, add
 `--config.model.segmenter=pspnet_r50-d8_cityscapes.pth`.
@@ -16,4 +16,11 @@ METHODS: Trials = [
     {"name": "DGC-Net + consistency loss", **_WARP, "model.naive": True},
     {"name": "SACD-Net without the semantic loss", **_WARP, "loss.gamma": 0},
     {"name": "SACD-Net", **WHOLE},
+]
+
+PAPER_LOSS = {"loss.calibrate": False, "loss.smoothness": 0.0}
+DEPARTURES: Trials = [
+    {"name": "ours: SACD-Net + calibration", **WHOLE, "loss.calibrate": True},
+    {"name": "ours: SACD-Net + smoothness", **WHOLE, "loss.smoothness": 1.0},
+    {"name": "ours: SACD-Net + both", **WHOLE, "loss.calibrate": True, "loss.smoothness": 1.0},
 ]

@@ -6,12 +6,12 @@ scdjax sweep --config=sacd_table1 --workdir=runs/sacd_paper [--config.data.path=
 from ml_collections import ConfigDict
 
 from scdjax.config import load
-from scdjax.configs.papers._sacd_paper import METHODS
+from scdjax.configs.papers._sacd_paper import DEPARTURES, METHODS, PAPER_LOSS
 from scdjax.sweep import Trials, zipped
 
 
 def get_config() -> ConfigDict:
-    return load("sacd", {"data.path": "generated-moving", "data.scenes": 5000})
+    return load("sacd", PAPER_LOSS | {"data.path": "generated-moving", "data.scenes": 5000})
 
 
 def get_sweep() -> Trials:
@@ -21,4 +21,4 @@ def get_sweep() -> Trials:
         "published.f1.pers_gsv": [0.600, 0.586, 0.402, 0.531, 0.616],
         "published.miou.pers_gsv": [0.557, 0.528, 0.328, 0.558, 0.591],
     }
-    return [method | scores for method, scores in zip(METHODS, zipped(published), strict=True)]
+    return [method | scores for method, scores in zip(METHODS, zipped(published), strict=True)] + DEPARTURES

@@ -6,7 +6,7 @@ scdjax sweep --config=sacd_table2 --workdir=runs/sacd_paper [--config.data.path=
 from ml_collections import ConfigDict
 
 from scdjax.config import load
-from scdjax.configs.papers._sacd_paper import WHOLE
+from scdjax.configs.papers._sacd_paper import DEPARTURES, WHOLE
 from scdjax.sweep import Trials, product
 
 
@@ -28,4 +28,4 @@ def get_sweep() -> Trials:
         {"name": f"levels {levels}", "loss.levels": levels, "published.f1": f1, "published.miou": miou}
         for levels, (f1, miou) in rows.items()
     ]
-    return product(trials, [WHOLE])
+    return product(trials, [WHOLE]) + DEPARTURES

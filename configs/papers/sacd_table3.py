@@ -6,8 +6,8 @@ scdjax sweep --config=sacd_table3 --workdir=runs/sacd_paper [--config.data.path=
 from ml_collections import ConfigDict
 
 from scdjax.config import load
-from scdjax.configs.papers._sacd_paper import METHODS
-from scdjax.sweep import Trials, zipped
+from scdjax.configs.papers._sacd_paper import DEPARTURES, METHODS
+from scdjax.sweep import Trials, product, zipped
 
 
 def get_config() -> ConfigDict:
@@ -21,5 +21,5 @@ def get_sweep() -> Trials:
         "published.f1_yaw10-20": [0.404, 0.514, 0.235, 0.355, 0.482],
         "published.f1_yaw20-30": [0.393, 0.452, 0.240, 0.361, 0.473],
     }
-    rows = zip(METHODS, zipped(published), strict=True)
-    return [method | scores | {"evaluate.viewpoint": True} for method, scores in rows]
+    rows = [method | scores for method, scores in zip(METHODS, zipped(published), strict=True)]
+    return product(rows + DEPARTURES, [{"evaluate.viewpoint": True}])

@@ -3,6 +3,8 @@
 Warped maps repeat their edge and `valid` has no gradient, so nothing is gained by moving a pixel out of view.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -12,6 +14,17 @@ from scdjax.ops.norm import batch_norm
 from scdjax.ops.warp import Grid, grid_to_flow, sample
 
 Map = Float[Array, "n h w"]
+
+
+class Weights(NamedTuple):
+    """Of feature consistency, mask regularisation and semantic consistency."""
+
+    alpha: float
+    beta: float
+    gamma: float
+
+
+PAPER_WEIGHTS = Weights(alpha=4.0, beta=1.0, gamma=1.0)
 
 
 def normalized(features: Array) -> Array:

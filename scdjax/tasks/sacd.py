@@ -1,7 +1,7 @@
 """SACD-Net: alignment and change learned together from unlabelled pairs."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -35,6 +35,12 @@ log = logging.getLogger(__name__)
 
 _PLACES: dict[type, str] = {VGG: "warp.pyramid.", WarpNet: "warp.", SACDNet: ""}
 """Where in a SACD-Net the weights of each kind of `init` go."""
+
+
+class _Term(NamedTuple):
+    distance: Array
+    weight: float
+    paper_weight: float
 
 
 def _arguments(architecture: Architecture) -> dict[str, Any]:
@@ -90,7 +96,7 @@ class Sacd(Task):
             weights |= {place + name: value for name, value in given.items() if place + name in weights}
         assign(self.network, weights, self.config.init)
         if self.network.segmenter is not None:
-            self.network.segmenter.eval()
+            self.network.segmenter.eval()  # its statistics are of a larger set than any batch here
         elif not self.config.model.naive:
             log.info("With no model.segmenter, or loss.gamma=0, this is the paper's variant without the semantic loss.")
         return [model for model in (self._start, self._segmenter) if model]
@@ -106,23 +112,23 @@ class Sacd(Task):
         parts = {name: make_optimizer(settings, steps, rate) for name, rate in rates.items()}
         return optax.partition(parts, lambda params: jax.tree.map_with_path(part, params))
 
-    def _distances(self, network: SACDNet, images: Array, pyramid: list[Array], grids: list[Array]) -> dict[str, Array]:
-        """Each weighted consistency term's map, for every image against its partner."""
+    def _terms(self, network: SACDNet, images: Array, pyramid: list[Array], grids: list[Array]) -> dict[str, _Term]:
+        """The consistency losses, for every image against its partner."""
         weights = self.config.loss
+
+        def squared(features: Array, level: int, weight: float) -> _Term:
+            features = sacd.normalized(features)
+            distance = sacd.squared_distance(_other_way(features), features, grids[level])
+            return _Term(distance, weights.alpha * weight, sacd.PAPER_WEIGHTS.alpha)
+
         if self.config.model.naive:
-            pixels = sacd.normalized(images)
-            return {"image": weights.alpha * sacd.squared_distance(_other_way(pixels), pixels, grids[0])}
-        maps = {}
-        for level, weight in enumerate(weights.levels):
-            if weight:
-                features = sacd.normalized(pyramid[level])
-                maps[f"feature{level}"] = (
-                    weights.alpha * weight * sacd.squared_distance(_other_way(features), features, grids[level])
-                )
+            return {"image": squared(images, 0, 1.0)}
+        terms = {f"feature{n}": squared(pyramid[n], n, weight) for n, weight in enumerate(weights.levels) if weight}
         if network.segmenter is not None:
             logits = resize(network.segmenter(IMAGENET(images, self.dtype)), grids[0].shape[1:3])
-            maps["semantic"] = weights.gamma * sacd.semantic_distance(_other_way(logits), logits, grids[0])
-        return maps
+            distance = sacd.semantic_distance(_other_way(logits), logits, grids[0])
+            terms["semantic"] = _Term(distance, weights.gamma, sacd.PAPER_WEIGHTS.gamma)
+        return terms
 
     def loss(self, network: SACDNet, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
         weights = self.config.loss
@@ -134,14 +140,15 @@ class Sacd(Task):
         def at(level: Array, x: Array) -> Array:
             return average_pool(x[..., None], level.shape[1:3])[..., 0]
 
-        same, distances = jax.nn.sigmoid(-logit[..., 0]), self._distances(network, images, pyramid, grids)
-        metrics = {name: sacd.consistency(d, at(d, same), at(d, valid)) for name, d in distances.items()}
+        same, terms = jax.nn.sigmoid(-logit[..., 0]), self._terms(network, images, pyramid, grids)
+        metrics = {name: sacd.consistency(w * d, at(d, same), at(d, valid)) for name, (d, w, _) in terms.items()}
         consistency = sum(metrics.values())
         if weights.calibrate:
             # A pixel's loss, M cost - 2 beta log M, is least at M = 2 beta / cost. So a cost of 4 beta decides.
-            cost = jnp.stack([resize(d[..., None], valid.shape[1:])[..., 0] for d in distances.values()]).sum(0)
-            metrics["dividing_cost"] = sacd.dividing_cost(cost, valid)
-            consistency *= 4 * weights.beta / metrics["dividing_cost"]
+            # The scale is found at the paper's weights: at the run's own, it would divide them out.
+            costs = [resize(term.paper_weight * term.distance[..., None], valid.shape[1:]) for term in terms.values()]
+            metrics["dividing_cost"] = sacd.dividing_cost(jnp.stack(costs).sum(0)[..., 0], valid)
+            consistency *= 4 * sacd.PAPER_WEIGHTS.beta / metrics["dividing_cost"]
         metrics["mask"] = sacd.mask_regularization(logit[..., 0], _other_way(logit)[..., 0], grids[0], valid)
         metrics["roughness"] = jnp.stack([sacd.roughness(grid) for grid in grids[:4]]).sum()
         loss = consistency + weights.beta * metrics["mask"] + weights.smoothness * metrics["roughness"]

@@ -35,6 +35,13 @@ def test_the_sweeps_for_two_cores_share_their_stages(name, trials, stages, tmp_p
     assert (len(plan.trials), len(plan.stages)) == (trials, stages)
 
 
+@pytest.mark.parametrize("name", [name for name in TRIALS if "sacd" in name])
+def test_published_rows_have_the_papers_loss_and_ours_stand_beside_them(name, tmp_path):
+    trials = [job for job in Plan(name, epath.Path(tmp_path), {}).trials if job.config.task == "sacd"]
+    losses = {(bool(job.published), job.config.loss.calibrate, job.config.loss.smoothness) for job in trials}
+    assert losses == {(True, False, 0), (False, True, 0), (False, False, 1), (False, True, 1)}
+
+
 @pytest.fixture(scope="module")
 def workdir(tmp_path_factory):
     return tmp_path_factory.mktemp("papers")

@@ -1,6 +1,8 @@
 import json
 import logging
+import re
 import shutil
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +22,7 @@ from scdjax.geometry.perspective import perspective_crop
 from scdjax.geometry.random_warps import random_warp, spline_basis
 from scdjax.images.photos import read_image
 from scdjax.losses import sacd
+from scdjax.models.pspnet import PSPNet
 from scdjax.ops import warp
 from scdjax.synthetic.scenes import scene
 from scdjax.tasks.registry import make_task
@@ -98,6 +101,7 @@ def test_warp_then_segment_then_sacd_then_sacd_again(photos, tmp_path, capsys):
             np.abs(end[name] - start[name]).max() for name in start if name.startswith(part) and "kernel" in name
         )
         assert moved == pytest.approx(3 * rate, rel=0.3)  # Adam's largest step is its rate
+    assert all(np.array_equal(end[name], start[name]) for name in start if re.match(r"segmenter.*\.(mean|var)$", name))
     chained = make_task(config.load("sacd", SACD | {"data.path": data, "init": tmp_path / "sacd"}))
     jax.tree.map(np.testing.assert_array_equal, tensors(chained.network), end)
 
@@ -130,6 +134,34 @@ def test_with_no_pretrained_warp_it_starts_from_no_motion(photos, naive, caplog)
     images = jnp.asarray(np.stack(scene(0, 32)[:2]))
     _, metrics = nnx.jit(task.loss)(task.network, {"before": images, "after": images, "mask": 0 * images[..., 0]}, None)
     assert metrics["in_view"] == 1 and metrics["image" if naive else "feature3"] < 1e-6
+
+
+def test_each_weight_moves_the_mask_though_the_loss_is_calibrated(photos):
+    settings = SACD | {"data.path": photos, "init": "random"}
+    task = make_task(config.load("sacd", settings))
+    task.network.segmenter = nnx.data(PSPNet("resnet18", 3, 4, 1, rng=np.random.default_rng(0)))
+    task.network.eval()
+    before, after = (image[None] for image in scene(0, 32)[:2])
+    batch, weights = {"before": before, "after": after, "mask": 0 * before[..., 0]}, dict(task.config.loss)
+
+    @nnx.jit
+    def pull_to_change(network, alpha, beta, gamma):
+        """The loss's slope, downwards, as the log odds of change rise everywhere."""
+        task.config = SimpleNamespace(model=task.config.model, loss=SimpleNamespace(**weights))
+        vars(task.config.loss).update(alpha=alpha, beta=beta, gamma=gamma)
+
+        def loss(offset):
+            moved = nnx.clone(network)
+            moved.masks["level1"].final.bias[...] += offset
+            return task.loss(moved, batch, None)[0]
+
+        return -jax.grad(loss)(0.0)
+
+    usual = pull_to_change(task.network, 4.0, 1.0, 1.0)
+    alpha, beta, gamma = (
+        pull_to_change(task.network, *each) for each in ((8.0, 1.0, 1.0), (4.0, 2.0, 1.0), (4.0, 1.0, 99.0))
+    )
+    assert alpha > usual + 0.1 and beta < usual - 0.1 and gamma > usual + 0.01
 
 
 def test_the_authors_checkpoints_load_from_a_path(photos, tmp_path):
