@@ -13,8 +13,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from scdjax.errors import UserError
-
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _UNREADABLE_PROGRAM = r"Error reading persistent compilation cache entry for '(\w+)"
 _tuned: list[ctypes.CDLL] = []
@@ -120,28 +118,3 @@ def root_logger_kept() -> Iterator[None]:
         yield
     finally:
         logging.root.removeHandler(stand_in)
-
-
-def join_hosts(detect: bool, coordinator: str | None, processes: int | None, index: int | None) -> None:
-    """Starts JAX's distributed runtime, if asked to. Only `detect` lets JAX look for a cluster."""
-    explicit = [value is not None for value in (coordinator, processes, index)]
-    if not detect and not any(explicit):
-        return
-    if not detect and not all(explicit):
-        raise UserError("Give --coordinator, --num-processes and --process-id together, or --distributed.")
-    import jax
-
-    try:
-        jax.distributed.initialize(
-            coordinator,
-            processes,
-            index,
-            cluster_detection_method=None if detect else "deactivate",
-            coordinator_bind_address=coordinator
-            if coordinator and coordinator.startswith(("127.", "localhost:"))
-            else None,
-        )
-    except ValueError as error:
-        raise UserError(
-            f"The hosts cannot be joined: {error} Check --coordinator, --num-processes and --process-id."
-        ) from None

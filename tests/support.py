@@ -56,27 +56,43 @@ def flags(overrides):
     return [f"--config.{key}={value}" for key, value in overrides.items()]
 
 
-def launch(*arguments, devices=1, program=("-m", "scdjax")):
+def launch(*arguments, devices=1, program=("-m", "scdjax"), environment=None):
     """The real command line, in a process of its own."""
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)} | (environment or {})
     command = [sys.executable, *map(str, (*program, *arguments))]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
-def launch_two(folder, settings, devices=1):
-    """`fewshot` on two hosts, joined on loopback."""
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    command = [
-        "train",
-        "--config=fewshot",
-        f"--workdir={folder}",
-        *flags(settings),
-        f"--coordinator={address}",
-        "--num-processes=2",
-    ]
-    return [launch(*command, f"--process-id={index}", devices=devices) for index in range(2)]
+        return probe.getsockname()[1]
+
+
+def slurm_task(index, tasks, port):
+    """What `srun` sets for one task a node. Every node is this one, on loopback."""
+    slurm = {"JOB_ID": 1, "STEP_NODELIST": "127.0.0.1", "NTASKS": tasks, "PROCID": index, "NODEID": index, "LOCALID": 0}
+    return {f"SLURM_{name}": str(value) for name, value in slurm.items()} | {
+        "SLURM_STEP_TASKS_PER_NODE": f"1(x{tasks})",
+        "JAX_COORDINATOR_PORT": str(port),
+        "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
+    }
+
+
+def launch_two(folder, settings, devices=1, *, slurm=False, second_folder=None):
+    """`fewshot` on two hosts, joined on loopback."""
+    port, hosts = free_port(), []
+    for index, workdir in enumerate((folder, second_folder or folder)):
+        by_hand = [f"--coordinator=127.0.0.1:{port}", "--num-processes=2", f"--process-id={index}"]
+        words = [
+            "--config=fewshot",
+            f"--workdir={workdir}",
+            *flags(settings),
+            *(["--distributed"] if slurm else by_hand),
+        ]
+        environment = slurm_task(index, 2, port) if slurm else None
+        hosts.append(launch("train", *words, devices=devices, environment=environment))
+    return hosts
 
 
 def finish(process):

@@ -91,7 +91,6 @@ def run_series(args: Namespace) -> None:
 
 def run_train(args: Namespace) -> None:
     settings = config.load(args.config, args.overrides)
-    runtime.join_hosts(args.distributed, args.coordinator, args.num_processes, args.process_id)
     api.train(settings, args.workdir)
     print(f"Done. See {args.workdir.rstrip('/')}/report.html")
 

@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from scdjax import runtime
+from scdjax import clusters, runtime
 from scdjax.config import PRECISIONS, parse_bands
 from scdjax.errors import UserError
 from scdjax.plugins import load_plugin
@@ -173,6 +173,14 @@ def _load_plugins(modules: list[str]) -> None:
         load_plugin(name)
 
 
+def _choose_hosts(args: argparse.Namespace) -> None:
+    by_hand = [getattr(args, name, None) for name in ("coordinator", "num_processes", "process_id")]
+    if getattr(args, "distributed", False) or any(value is not None for value in by_hand):
+        clusters.join_hosts(args.distributed, *by_hand)
+    else:
+        clusters.keep_to_this_host()
+
+
 def main(argv: list[str] | None = None) -> int:
     words, overrides = _split_overrides(sys.argv[1:] if argv is None else argv)
     parser = _parser()
@@ -182,6 +190,7 @@ def main(argv: list[str] | None = None) -> int:
     log = logging.getLogger("scdjax")
     try:
         runtime.configure_process()
+        _choose_hosts(args)
         _load_plugins(args.plugin)
         if "bands" in args:
             args.bands = parse_bands(",".join(args.bands or ()), "--bands")

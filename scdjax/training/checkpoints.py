@@ -1,7 +1,12 @@
-"""Orbax checkpoints: written in the background, whole or not at all, and free of any device layout."""
+"""Orbax checkpoints: written in the background, whole or not at all, and free of any device layout.
+
+Process 0 alone writes and reads them, and hands what it read to the others. So hosts cannot resume from different
+steps, as they would if one saw a stale listing of the folder, or failed to read a file.
+"""
 
 import contextlib
 import dataclasses
+import json
 import logging
 import uuid
 from collections.abc import Iterator
@@ -14,7 +19,8 @@ from etils import epath
 
 from scdjax import runtime
 from scdjax.errors import UserError
-from scdjax.training.step import State
+from scdjax.training import hosts
+from scdjax.training.step import State, to_host
 from scdjax.training.storage_errors import cause, is_damage, mend
 from scdjax.training.validation import Progress
 from scdjax.weights.state import check_fit
@@ -31,13 +37,18 @@ def _by_path(tree: Any) -> dict[str, Any]:
     return {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in jax.tree.leaves_with_path(tree)}
 
 
-class Checkpoints:
+class _Store:
     """Keeps the newest two, so that one is left if the newest is damaged."""
 
     def __init__(self, folder: epath.Path, data_digest: str, data_path: str) -> None:
         """`data_digest` stands for the training data, in which a checkpoint's position has its meaning."""
         self._folder, self._data_digest, self._data_path = folder, data_digest, Path(data_path).expanduser()
-        options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
+        with self._writing():
+            folder.mkdir(exist_ok=True)
+        alone = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=2, cleanup_tmp_directories=True, create=False, multiprocessing_options=alone
+        )
         self._manager = ocp.CheckpointManager(folder, options=options)
 
     def save(self, state: State, progress: Progress) -> None:
@@ -106,14 +117,10 @@ class Checkpoints:
         )
 
     def _set_aside(self, steps: list[int]) -> None:
-        if not steps:
-            return
-        ocp.multihost.sync_global_processes("checkpoints read")
-        if jax.process_index() == 0:
-            for step in steps:
-                (self._folder / str(step)).rename(self._folder.parent / f"damaged-{step}-{uuid.uuid4().hex[:6]}")
-        ocp.multihost.sync_global_processes("checkpoints set aside")
-        self._manager.reload()
+        for step in steps:
+            (self._folder / str(step)).rename(self._folder.parent / f"damaged-{step}-{uuid.uuid4().hex[:6]}")
+        if steps:
+            self._manager.reload()
 
     def wait(self) -> None:
         """Until the last save is whole."""
@@ -123,3 +130,31 @@ class Checkpoints:
     def close(self) -> None:
         with self._writing():
             self._manager.close()
+
+
+class Checkpoints:
+    """The store, as every host of a run calls it."""
+
+    def __init__(self, folder: epath.Path, data_digest: str, data_path: str) -> None:
+        with hosts.failing_with_first():
+            self._store = _Store(folder, data_digest, data_path) if jax.process_index() == 0 else None
+
+    def restore(self, initial: State) -> tuple[State, Progress]:
+        with hosts.failing_with_first():
+            state, progress = self._store.restore(initial) if self._store else (initial, Progress())
+        notes = hosts.text_from_first(json.dumps(dataclasses.asdict(progress)))
+        return hosts.from_first(state), Progress(**json.loads(notes))
+
+    def save(self, state: State, progress: Progress) -> None:
+        with hosts.failing_with_first():
+            if self._store:
+                self._store.save(to_host(state), progress)
+
+    def wait(self) -> None:
+        with hosts.failing_with_first():
+            if self._store:
+                self._store.wait()
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()

@@ -5,9 +5,7 @@ import logging
 import math
 
 import jax
-import numpy as np
 from etils import epath
-from jax.experimental import multihost_utils
 from ml_collections import ConfigDict
 
 from scdjax import files, runtime
@@ -16,7 +14,7 @@ from scdjax.errors import UserError
 from scdjax.reports.run import write_run_report
 from scdjax.tasks.base import Task
 from scdjax.tasks.registry import make_task
-from scdjax.training import run_folder
+from scdjax.training import hosts, run_folder
 from scdjax.training.checkpoints import Checkpoints
 from scdjax.training.logs import Logs, read_metrics
 from scdjax.training.signals import Stopped, deferred_signals
@@ -33,14 +31,6 @@ def total_steps(config: ConfigDict, task: Task) -> int:
     if steps == 0:
         raise UserError("steps and epochs are both 0. Set one of them.")
     return steps
-
-
-def _agreed_signal(received: list[int], logging_now: bool) -> int:
-    """The signal to stop for, or 0. Hosts must stop at one step, so they compare notes when they log."""
-    mine = received[0] if received else 0
-    if jax.process_count() == 1:
-        return mine
-    return int(multihost_utils.process_allgather(np.int32(mine)).max()) if logging_now else 0
 
 
 def _check_finite(state: State) -> None:
@@ -62,8 +52,8 @@ class _Run:
 
     def go(self, step: ShardedStep, state: State, progress: Progress) -> State:
         config, start = self.task.config, int(to_host(state["step"]))
-        host, hosts = jax.process_index(), jax.process_count()
-        stream = batches(self.task.examples, config.batch_size, seed=config.seed, start=start, host=host, hosts=hosts)
+        host, count = jax.process_index(), jax.process_count()
+        stream = batches(self.task.examples, config.batch_size, seed=config.seed, start=start, host=host, hosts=count)
         with contextlib.ExitStack() as stack:
             received = stack.enter_context(deferred_signals())
             logs = stack.enter_context(contextlib.closing(Logs(self.folder, start, self.steps))) if host == 0 else None
@@ -71,7 +61,7 @@ class _Run:
                 state, metrics = step(state, step.shard(next(stream)))
                 validating = self.validation.due(number)
                 logging_now = validating or number % config.log_every == 0 or number in (1, self.steps)
-                signal = _agreed_signal(received, logging_now)
+                signal = hosts.agreed_signal(received, logging_now)
                 saving = bool(signal) or number % config.checkpoint_every == 0 or number == self.steps
                 if logging_now or saving:
                     _check_finite(state)
@@ -85,7 +75,7 @@ class _Run:
                     logs.write(number, {name: float(value) for name, value in to_host(metrics).items()} | scores)
                 improved, ended = progress.best_step == number, progress.out_of_patience(config.patience)
                 if saving or improved or ended:
-                    self.saved.save(to_host(state), progress)
+                    self.saved.save(state, progress)
                 if improved:
                     # Only once its checkpoint is whole, so that a resumed run never finds a best model from its future.
                     self.saved.wait()
@@ -103,6 +93,7 @@ class _Run:
 @runtime.root_logger_kept()
 def train(config: ConfigDict, workdir: files.PathLike) -> Model:
     """Trains in `workdir`, or goes on with the run that is there, and writes its model and report."""
+    hosts.check_joined()
     check_batch_size(config.batch_size)
     folder = files.resolve(workdir)
     with run_folder.locked(folder):
@@ -114,6 +105,7 @@ def train(config: ConfigDict, workdir: files.PathLike) -> Model:
         steps = total_steps(config, task)
         if earlier and steps < (length := total_steps(earlier.config, task)):
             raise UserError(f"{folder} holds a run of {length} steps. It can be made longer, not shorter.")
+        hosts.check_same_data(task.pairs.digest)
         validation, optimizer = Validation(task, steps), task.optimizer(steps)
         with contextlib.closing(Checkpoints(folder / "checkpoints", task.pairs.digest, config.data.path)) as saved:
             state, progress = saved.restore(initial_state(task, optimizer))

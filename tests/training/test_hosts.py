@@ -1,14 +1,16 @@
 """Two real processes on loopback, and the accelerators' compilers."""
 
+import shutil
 import time
 
 import jax
 import numpy as np
 import pytest
-from support import FEWSHOT, FINETUNE, GENERAL, PRETRAIN, SACD, finish, launch_two
+from support import FEWSHOT, FINETUNE, GENERAL, PRETRAIN, SACD, finish, free_port, launch, launch_two, slurm_task
 
 from scdjax import config
 from scdjax.data.pipeline import batches
+from scdjax.errors import UserError
 from scdjax.ops import backend
 from scdjax.tasks.registry import make_task
 from scdjax.training.logs import read_metrics
@@ -29,7 +31,8 @@ def test_two_hosts_give_the_losses_of_one_and_resume_after_a_kill(parallel, phot
             host.kill()
             host.communicate()
         assert 2 <= len(read_metrics(folder)) < 12
-        hosts = launch_two(folder, settings)
+        # The second sees no checkpoint, as on a network disk whose listing is stale.
+        hosts = launch_two(folder, settings, slurm=True, second_folder=tmp_path / "stale")
     for host in hosts:
         finish(host)
     one, two = ([row["loss"] for row in read_metrics(tmp_path / name)] for name in ("one", "two"))
@@ -37,6 +40,35 @@ def test_two_hosts_give_the_losses_of_one_and_resume_after_a_kill(parallel, phot
     if parallel == "jit":
         train(config.load("fewshot", settings | {"steps": 13}), folder)  # on another number of devices
         assert [row["loss"] for row in read_metrics(folder)][:-1] == two
+
+
+FAULTS = """
+import pathlib, sys, jax, scdjax
+from scdjax import clusters
+clusters.join_hosts(True, None, None, None)
+from scdjax.training import checkpoints, hosts
+folder, own = pathlib.Path(sys.argv[1]), str(jax.process_index())
+for action in (lambda: checkpoints.Checkpoints(folder, "", "").restore({}), lambda: hosts.check_same_data(own)):
+    try:
+        action()
+    except scdjax.UserError as error:
+        print(error)
+"""
+
+
+def test_an_unreadable_checkpoint_or_other_data_ends_every_host_with_the_message(pretrained, tmp_path):
+    folder, port = shutil.copytree(pretrained / "checkpoints", tmp_path / "checkpoints"), free_port()
+    for notes in folder.glob("*/notes/*"):
+        notes.write_text("damaged")
+    for host in [launch(folder, program=["-c", FAULTS], environment=slurm_task(i, 2, port)) for i in range(2)]:
+        out = finish(host)
+        assert "No checkpoint in" in out and "Process 1 has other training data" in out
+
+
+def test_the_workers_of_a_pod_must_be_joined(tmp_path, monkeypatch):
+    monkeypatch.setattr(jax, "process_count", lambda: 4)
+    with pytest.raises(UserError, match=r"one of 4 hosts.*--distributed"):
+        train(config.load("dsp"), tmp_path)
 
 
 SETTINGS = {
