@@ -62,7 +62,7 @@ class Decoder(Block):
         x = jax.nn.relu(self.layers[0].norm(sum(terms, self.layers[0].conv(x))))
         for layer in self.layers[1:]:
             x = layer(x)
-        return self.final(x).astype(jnp.float32)
+        return self.final(x.astype(jnp.float32))
 
 
 @register_network("warp_net")
@@ -72,6 +72,9 @@ class WarpNet(nnx.Module):
     DGC-Net's decoders give absolute grids, and its global correlation ties the weights to one `size`. With `residual`
     they correct the flow so far, starting from none, and also see where a local correlation points. That form works
     untrained, learns in minutes, and stops refining at stride 2. `width` scales the decoders.
+
+    Coordinates are float32 whatever the features are: near the rim of 240 pixels, bfloat16 has steps of half a pixel.
+    An absolute grid passes through every layer of DGC-Net's decoders, so those compute in float32 throughout.
     """
 
     def __init__(
@@ -105,6 +108,7 @@ class WarpNet(nnx.Module):
         return jax.lax.stop_gradient(self.pyramid(resize(IMAGENET(images, dtype), (self.size, self.size))))
 
     def _top(self, source: Array, target: Array) -> Array:
+        source, target = source.astype(jnp.float32), target.astype(jnp.float32)
         volume = global_correlation(source, target).swapaxes(3, 4).reshape(*target.shape[:3], -1)
         volume = unit_length(jax.nn.relu(volume), 1e-6)
         return self.decoders[f"level{TOP}"](jnp.pad(volume, ((0, 0), (0, 0), (0, 0), (0, 2))))
@@ -134,10 +138,13 @@ class WarpNet(nnx.Module):
 
     def _refine(self, level: int, source: Array, target: Array, grid: Array, feedback: Feedback | None) -> Array:
         decoder = self.decoders[f"level{level}"]
-        warped = warp.sample(source, jax.lax.stop_gradient(grid) if self.residual else grid, clamp=self.residual)
+        if self.residual:
+            warped = warp.sample(source, jax.lax.stop_gradient(grid), clamp=True)
+        else:
+            warped = warp.sample(source.astype(jnp.float32), grid)
         terms = [feedback(level, warped, target)] if feedback and level < TOP else []
         if not self.residual:
-            return decoder(jnp.concatenate([warped, target, grid.astype(target.dtype)], -1), *terms)
+            return decoder(jnp.concatenate([warped, target, grid], -1, jnp.float32), *terms)
         flow = warp.grid_to_flow(grid)
         hint = expected_offset(warped, target, **dataclasses.asdict(self.correlation))
         seen = warp.in_view(grid)[..., None].astype(jnp.float32)

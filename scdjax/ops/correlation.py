@@ -62,7 +62,8 @@ def expected_offset(
 ) -> Float[Array, "n h w k"]:
     """Where nearby in `source` each cell of `target` lies: a soft arg-max (dx, dy), its certainty, and the cosines."""
     n, h, w, _ = source.shape
-    a, b = (unit_length(x.astype(jnp.float32) - target.mean((1, 2), keepdims=True)) for x in (source, target))
+    source, target = source.astype(jnp.float32), target.astype(jnp.float32)
+    a, b = (unit_length(x - target.mean((1, 2), keepdims=True)) for x in (source, target))
     offsets = np.array(list(itertools.product(range(-radius, radius + 1), repeat=2)), np.float32)
     cosines = jnp.stack([(b * _shifted(a, int(dy), int(dx), 0.0)).sum(-1) for dy, dx in offsets], -1)
     weights = jax.nn.softmax(sharpness * blur(cosines, smoothing))

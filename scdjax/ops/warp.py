@@ -35,7 +35,7 @@ def sample(x: Float[Array, "n y x c"], grid: Grid, *, clamp: bool = False) -> Fl
     places = ((grid.astype(jnp.float32) + 1) * _half_size((height, width))).reshape(n, -1, 2)
     corner = jnp.floor(places)
     weights = 1 - (places - corner), places - corner
-    flat, total = x.reshape(n, -1, channels), jnp.zeros((), x.dtype)
+    flat, total = x.reshape(n, -1, channels), jnp.zeros((), jnp.float32)
     for dy in (0, 1):
         for dx in (0, 1):
             column, row = corner[..., 0] + dx, corner[..., 1] + dy
@@ -44,7 +44,6 @@ def sample(x: Float[Array, "n y x c"], grid: Grid, *, clamp: bool = False) -> Fl
             if not clamp:
                 weight = jnp.where((column == near_column) & (row == near_row), weight, 0.0)
             index = (near_row * width + near_column).astype(jnp.int32)
-            total = total + jnp.take_along_axis(flat, index[..., None], 1, mode="promise_in_bounds") * weight[
-                ..., None
-            ].astype(x.dtype)
-    return total.reshape(*grid.shape[:3], channels)
+            values = jnp.take_along_axis(flat, index[..., None], 1, mode="promise_in_bounds")
+            total = total + values * weight[..., None]
+    return total.reshape(*grid.shape[:3], channels).astype(x.dtype)

@@ -96,5 +96,7 @@ def test_every_step_lowers_for_tpu_and_cuda_in_bfloat16(name):
         )(*flat)
     convolutions = [line for line in exported.mlir_module().splitlines() if "stablehlo.convolution" in line]
     # The general head is tiny, and works on logarithms whose differences bfloat16 would blur.
-    assert convolutions and all(("bf16" in line) == (name != "general") for line in convolutions)
+    # DGC-Net's VGG is in bfloat16, and its decoders carry coordinates. So does the last layer of SACD-Net's.
+    expected = {"general": {False}, "warp": {True, False}, "sacd": {True, False}}.get(name, {True})
+    assert {"bf16" in line for line in convolutions} == expected
     assert "bfloat16" not in {str(each.dtype) for each in exported.out_avals}
