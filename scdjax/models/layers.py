@@ -20,11 +20,6 @@ def generator_of(rngs: nnx.Rngs) -> np.random.Generator:
     return np.random.default_rng(np.asarray(jax.random.key_data(rngs.params())))
 
 
-def gelu(x: Array) -> Array:
-    """The exact form, through `erf`, which ONNX has; `jax.nn.gelu` goes through `erfc`."""
-    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
-
-
 def normal(rng: Rng, shape: tuple[int, ...], deviation: float) -> nnx.Param:
     if rng is None:
         return constant(shape, 0.0)

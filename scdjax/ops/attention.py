@@ -4,6 +4,8 @@ The map is cut into tiles. A tile's queries meet all keys of the tile and its ha
 constant mask leaves each query its own window.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -65,21 +67,26 @@ def local_attention(
     k, v = (_tiles(x, groups, tile, radius) for x in (keys, values))
     outer, depth, span = q.shape[:4], q.shape[-1], k.shape[4:6]
     rows, columns = _offsets(tile[0], radius[0]), _offsets(tile[1], radius[1])
+    wide, matrix = jnp.promote_types(q.dtype, jnp.float32), (tile[0] * tile[1], span[0] * span[1])
 
     def flat(x: Array) -> Array:
         return x.reshape(-1, x.shape[4] * x.shape[5], depth)
 
-    logits = matmul(flat(q), flat(k).mT, jnp.promote_types(q.dtype, jnp.float32)).reshape(*outer, *tile, *span)
+    terms: list[Any] = []  # of the logits, (n, tile rows, tile columns, groups, *tile, *span)
     if embeddings is not None:
         by_row, by_column = (
             (places.reshape(-1, len(table)) @ table).reshape(*places.shape[:2], groups, depth).astype(q.dtype)
             for places, table in zip((rows, columns), embeddings, strict=True)
         )
-        logits += jnp.einsum("nabgyxd,yigd->nabgyxi", q, by_row)[..., :, None]
-        logits += jnp.einsum("nabgyxd,xjgd->nabgyxj", q, by_column)[..., None, :]
-    inside = np.einsum("yir,xjs->yxij", rows, columns)
-    logits = (logits + (1 - inside) * _OUTSIDE).reshape(-1, tile[0] * tile[1], span[0] * span[1])
-    out = matmul(jax.nn.softmax(logits).astype(v.dtype), flat(v))
+        terms.append(jnp.einsum("nabgyxd,yigd->nabgyxi", q, by_row, preferred_element_type=wide)[..., :, None])
+        terms.append(jnp.einsum("nabgyxd,xjgd->nabgyxj", q, by_column, preferred_element_type=wide)[..., None, :])
+    terms.append((1 - np.einsum("yir,xjs->yxij", rows, columns)) * _OUTSIDE)
+    if backend.for_accelerator():
+        bias = jnp.asarray(sum(terms)).reshape(-1, 1, *matrix)
+        out = jax.nn.dot_product_attention(*(flat(x)[:, :, None] for x in (q, k, v)), bias, scale=1.0)
+    else:
+        logits = sum(terms, matmul(flat(q), flat(k).mT, wide).reshape(*outer, *tile, *span)).reshape(-1, *matrix)
+        out = matmul(jax.nn.softmax(logits).astype(v.dtype), flat(v))
     out = out.reshape(*outer, *tile, depth).transpose(0, 1, 4, 2, 5, 3, 6)
     return out.reshape(n, outer[1] * tile[0], outer[2] * tile[1], c)[:, :h, :w]
 
@@ -89,6 +96,9 @@ def global_attention(
 ) -> Float[Array, "n t c"]:
     """Scaled multi-head attention of every token to every other."""
     n, tokens, _ = queries.shape
+    if backend.for_accelerator():
+        heads = (x.reshape(n, tokens, -1, head_width) for x in (queries, keys, values))
+        return jax.nn.dot_product_attention(*heads).reshape(n, tokens, -1)
     q, k, v = (
         x.reshape(n, tokens, -1, head_width).transpose(0, 2, 1, 3) for x in (queries * head_width**-0.5, keys, values)
     )

@@ -1,6 +1,6 @@
 """Which form of each op is traced.
 
-The choice is made in Python, not with `lax.platform_dependent`, which ONNX cannot express.
+The choice is made in Python, not with `lax.platform_dependent`, which an exported graph cannot hold.
 """
 
 import contextlib
@@ -14,6 +14,11 @@ _target: contextvars.ContextVar[str | None] = contextvars.ContextVar("target", d
 
 def target() -> str:
     return _target.get() or jax.default_backend()
+
+
+def for_accelerator() -> bool:
+    """There, ops take JAX's standard form: ours were measured on a CPU only."""
+    return target() not in ("cpu", "export")
 
 
 @contextlib.contextmanager

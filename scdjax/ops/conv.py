@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -102,6 +103,8 @@ def depthwise_conv(x: Float[Array, "n h w c"], kernel: Float[Array, "k k 1 c"], 
 
 def max_pool(x: Float[Array, "n h w c"], size: int) -> Float[Array, "n y x c"]:
     """Stride 2: VGG's plain 2x2 window, or ResNet's padded 3x3 one."""
+    if backend.for_accelerator():
+        return nnx.max_pool(x, (size, size), (2, 2), [(size % 2,) * 2] * 2)
     for axis in (1, 2):
         if size == 2:
             taps = [lax.slice_in_dim(x, i, x.shape[axis] // 2 * 2, 2, axis) for i in range(2)]

@@ -55,6 +55,8 @@ _double.defvjp(lambda x, axis: (_double(x, axis), None), _double_gradient)
 
 def resize(x: Float[Array, "n h w c"], size: tuple[int, ...], *, cubic: bool = False) -> Float[Array, "n y x c"]:
     """Bilinear or bicubic, with unaligned corners."""
+    if backend.for_accelerator() and not cubic:  # JAX's cubic is another
+        return jax.image.resize(x, (len(x), *size, x.shape[-1]), "linear", antialias=False)
     for axis, target in zip((1, 2), size, strict=True):
         if target == 2 * x.shape[axis] and not cubic and backend.target() != "export":
             x = _double(x, axis)

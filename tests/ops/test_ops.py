@@ -7,11 +7,12 @@ import pytest
 from records import assert_close
 
 from scdjax.ops import backend
-from scdjax.ops.attention import local_attention
+from scdjax.ops.activation import gelu
+from scdjax.ops.attention import global_attention, local_attention
 from scdjax.ops.conv import conv, max_pool
 from scdjax.ops.correlation import local_distances
 from scdjax.ops.local import block_mean, local_variance
-from scdjax.ops.norm import batch_norm
+from scdjax.ops.norm import batch_norm, standardize
 from scdjax.ops.resize import average_pool, blur, depth_to_space, resize, space_to_depth
 
 
@@ -73,6 +74,27 @@ def test_tiled_attention_matches_unfolded_keys(radius, target):
         )
     for got, expected in zip(ours, with_gradients(naive, *inputs), strict=True):
         np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        pytest.param(gelu, [(4, 9)], id="gelu"),
+        pytest.param(lambda x: standardize(x + 30), [(4, 9)], id="layer norm"),
+        pytest.param(lambda *a: batch_norm(*a, batches=2)[0], [(6, 4, 5, 7), (7,), (7,)], id="batch norm"),
+        pytest.param(lambda *a: global_attention(*a, 4), [(2, 5, 8)] * 3, id="attention"),
+        pytest.param(lambda x: resize(x, (10, 4)), [(2, 5, 7, 3)], id="resize"),
+        pytest.param(lambda x: max_pool(x, 2), [(1, 5, 6, 2)], id="VGG's pooling"),
+        pytest.param(lambda x: max_pool(x, 3), [(1, 5, 6, 2)], id="ResNet's pooling"),
+    ],
+)
+def test_the_standard_form_on_an_accelerator_matches_ours(function, shapes):
+    inputs, results = [noise(*shape, seed=place) for place, shape in enumerate(shapes)], []
+    for target in ("cpu", "gpu"):
+        with backend.tracing_for(target):
+            results.append(with_gradients(function, *inputs))
+    for ours, standard in zip(*results, strict=True):
+        assert_close(ours, standard, 2e-5)
 
 
 def test_batch_norm_treats_each_view_as_a_call_of_its_own():

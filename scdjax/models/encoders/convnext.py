@@ -8,7 +8,8 @@ from flax import nnx
 from jax import Array
 
 from scdjax.models.encoder import Encoder, EncoderSpec, register_encoder
-from scdjax.models.layers import Block, Conv, LayerNorm, Linear, Rng, constant, gelu, normal
+from scdjax.models.layers import Block, Conv, LayerNorm, Linear, Rng, constant, normal
+from scdjax.ops.activation import gelu
 from scdjax.ops.conv import depthwise_conv
 from scdjax.ops.resize import space_to_depth
 

@@ -8,7 +8,8 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from scdjax.models.encoder import Encoder, EncoderSpec, register_encoder
-from scdjax.models.layers import LayerNorm, Linear, Rng, constant, gelu, normal
+from scdjax.models.layers import LayerNorm, Linear, Rng, constant, normal
+from scdjax.ops.activation import gelu
 from scdjax.ops.attention import global_attention
 from scdjax.ops.resize import resize, space_to_depth
 
