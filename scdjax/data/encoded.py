@@ -11,6 +11,7 @@ from tqdm import tqdm
 from scdjax.cache import BudgetCache
 from scdjax.data.pipeline import Example
 from scdjax.data.training_set import TrainingSet
+from scdjax.features.compiled import matmul_precision
 from scdjax.features.store import FeatureStore, Pyramid
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.digests import digest
@@ -35,7 +36,8 @@ class EncodedPair(NamedTuple):
 def _cues_of(settings: CueSettings, before: jax.Array, after: jax.Array, pyramids: Any) -> Cues:
     strides = tuple(len(before) // len(level) for level in pyramids[0])
     before, after, pyramids = jax.tree.map(lambda x: x[None], (before, after, pyramids))
-    return jax.tree.map(lambda x: x[0], settings.measure(before, after, pyramids, strides))
+    with matmul_precision():
+        return jax.tree.map(lambda x: x[0], settings.measure(before, after, pyramids, strides))
 
 
 class EncodedSet:

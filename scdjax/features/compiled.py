@@ -11,19 +11,33 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from scdjax.config import PRECISIONS
 from scdjax.errors import UserError
+from scdjax.ops import backend
+
+_FIRST_WITH_BFLOAT16 = 8  # NVIDIA's compute capability: Ampere
+
+
+def _lacks_bfloat16() -> bool:
+    major = getattr(jax.local_devices()[0], "compute_capability", "").partition(".")[0]
+    return major.isdecimal() and int(major) < _FIRST_WITH_BFLOAT16
 
 
 def compute_type(precision: str) -> jnp.dtype:
     if precision not in PRECISIONS:
         raise UserError(f"precision is {precision!r}. Choose one of: {', '.join(PRECISIONS)}.")
     if precision == "auto":
-        precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+        precision = "float32" if jax.default_backend() == "cpu" or _lacks_bfloat16() else "bfloat16"
+    elif precision == "bfloat16" and _lacks_bfloat16():
+        raise UserError(f"A {jax.local_devices()[0].device_kind} cannot compute in bfloat16. Choose auto or float32.")
     return jnp.dtype(precision)
 
 
-def matmul_precision(precision: str) -> contextlib.AbstractContextManager[Any]:
-    """Left to themselves, accelerators multiply float32 in fewer bits."""
-    return jax.default_matmul_precision("highest") if precision == "float32" else contextlib.nullcontext()
+def matmul_precision(precision: str = "auto") -> contextlib.AbstractContextManager[Any]:
+    """Left to themselves, accelerators multiply float32 in fewer bits: a TPU in those of bfloat16.
+
+    So this holds there under bfloat16 too, for what is kept in float32. It has no effect on products of bfloat16.
+    """
+    needed = precision == "float32" or backend.for_accelerator()
+    return jax.default_matmul_precision("highest") if needed else contextlib.nullcontext()
 
 
 class Compiled:
