@@ -16,6 +16,20 @@ def _grey(image: Image) -> Array:
     return (image * jnp.array([0.299, 0.587, 0.114])).sum(-1, keepdims=True)
 
 
+def turn_hue(image: Image, turn: Array) -> Image:
+    """`dm_pix.adjust_hue`, for values of 0 to 1.
+
+    That one finds the largest channel by its equality with the maximum. Where XLA computes a channel twice, rounded in
+    two ways, none is equal, and the pixel gets another colour. Comparing the channels errs only where it does no harm.
+    """
+    red, green, blue = jnp.moveaxis(image, -1, 0)
+    _, saturation, value = jnp.moveaxis(dm_pix.rgb_to_hsv(image), -1, 0)
+    chroma = jnp.maximum(saturation * value, 1e-12)
+    not_red = jnp.where(green >= blue, 2 + (blue - red) / chroma, 4 + (red - green) / chroma)
+    sixths = jnp.where((red >= green) & (red >= blue), (green - blue) / chroma, not_red)
+    return dm_pix.hsv_to_rgb(jnp.stack([sixths / 6 + turn, saturation, value], -1))
+
+
 def colour_jitter(key: Array, image: Image, *, strength: float = 0.6, hue: float = 0.2) -> Image:
     """Brightness, contrast, saturation and hue, by torchvision's definitions."""
     brightness, contrast, saturation, turn = jax.random.uniform(key, (4,), minval=-1, maxval=1)
@@ -26,7 +40,7 @@ def colour_jitter(key: Array, image: Image, *, strength: float = 0.6, hue: float
     image = away_from(0.0, image, brightness)
     image = away_from(_grey(image).mean(), image, contrast)
     image = away_from(_grey(image), image, saturation)
-    return 255 * dm_pix.adjust_hue(image / 255, hue * turn)
+    return 255 * turn_hue(image / 255, hue * turn)
 
 
 def dsp_augment(key: Array, image: Array) -> Image:
