@@ -4,15 +4,24 @@ import json
 import shutil
 
 import pytest
-from support import run
+from support import Difference, run
 
 from scdjax.data.layouts import find_files
+from scdjax.images.sizing import Sizing
 from scdjax.output_folder import RECORD, OutputFolder
+from scdjax.weights.model import Model
+
+MODEL = Model(Difference(), {}, Sizing("resize", 64), threshold=0.3)
+
+
+@pytest.fixture(autouse=True)
+def by_pixels(monkeypatch):
+    monkeypatch.setattr("scdjax.inference.loading.default_model", lambda: MODEL)
 
 
 @pytest.fixture
-def detect(fewshot, tmp_path):
-    return lambda *words: run("detect", *words, "--model", fewshot, "--no-align", "-o", tmp_path / "out")
+def detect(tmp_path):
+    return lambda *words: run("detect", *words, "--no-align", "-o", tmp_path / "out")
 
 
 def files(folder):
@@ -63,15 +72,15 @@ def test_a_record_cannot_reach_outside_its_folder(detect, photos, tmp_path):
     assert detect(*pair) == 0 and outside.exists()
 
 
-def test_results_among_the_photos_are_not_taken_for_photos(fewshot, photos, tmp_path):
+def test_results_among_the_photos_are_not_taken_for_photos(photos, tmp_path):
     data = shutil.copytree(photos, tmp_path / "data")
     for _ in range(2):
-        assert run("detect", data / "t0", data / "t1", "--model", fewshot, "--no-align", "-o", data / "t1/out") == 0
+        assert run("detect", data / "t0", data / "t1", "--no-align", "-o", data / "t1/out") == 0
 
 
-def test_evaluate_keeps_a_users_report(fewshot, photos, tmp_path):
+def test_evaluate_keeps_a_users_report(photos, tmp_path):
     (tmp_path / "report.csv").write_text("mine")
-    assert run("evaluate", fewshot, "--data", photos, "-o", tmp_path) == 1 and files(tmp_path) == {"report.csv"}
+    assert run("evaluate", "--data", photos, "-o", tmp_path) == 1 and files(tmp_path) == {"report.csv"}
 
 
 def test_a_photo_that_went_away_is_named_and_its_old_results_go(detect, photos, tmp_path, capsys):
@@ -96,8 +105,8 @@ def test_results_beside_a_pair_neither_hide_it_nor_label_it(photos, tmp_path):
     assert find_files(tmp_path)[0].mask == corrected
 
 
-def test_evaluate_leaves_the_masks_of_detect(detect, fewshot, photos, tmp_path):
+def test_evaluate_leaves_the_masks_of_detect(detect, photos, tmp_path):
     pair = photos / "t0/00000000.png", photos / "t1/00000000.png"
     assert detect(*pair) == 0
-    assert run("evaluate", fewshot, "--data", photos, "--no-align", "-o", tmp_path / "out") == 0
+    assert run("evaluate", "--data", photos, "--no-align", "-o", tmp_path / "out") == 0
     assert (tmp_path / "out/mask.png").exists() and detect(*pair) == 0
