@@ -1,6 +1,6 @@
 """How often an object's kind is right on the field suite's `cameras` and `handheld`, in both orders of the photos.
 
-python benchmarks/kinds.py SUITE [--model RUN]
+python benchmarks/kinds.py SUITE [--model RUN] [--scenes]
 
 The suite does not label kinds, so they are derived. In `handheld`, the objects are in the photo that differs from its
 copy in `parallax`. In `cameras`, the pairs of a scene share one photo: a pixel that all their masks mark is in that
@@ -73,30 +73,36 @@ def true_kind(found: scdjax.ChangedObject, shown: tuple[np.ndarray, np.ndarray])
     return "appeared" if appeared > vanished else "vanished"
 
 
-def verdicts(detector: scdjax.Detector, pair: Labelled) -> Iterator[tuple[str, str]]:
-    """For each scored object in each order: the order, and `right`, `changed` or `opposite`."""
+def verdicts(detector: scdjax.Detector, pair: Labelled) -> Iterator[tuple[str, str, int]]:
+    """For each scored object in each order: the order; `right`, `changed` or `opposite`; and its area."""
     given, swapped = detector.detect(*pair.photos), detector.detect(*pair.photos[::-1])
     first, second = (swapped.warp.apply(each.view(np.uint8)) > 0 for each in pair.shown)
     for order, result, shown in (("given", given, pair.shown), ("swapped", swapped, (second, first))):
         for found in result.objects:
             if kind := true_kind(found, shown):
-                yield order, "right" if found.kind == kind else "changed" if found.kind == "changed" else "opposite"
+                verdict = "right" if found.kind == kind else "changed" if found.kind == "changed" else "opposite"
+                yield order, verdict, found.area
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suite", type=Path)
     parser.add_argument("--model")
+    parser.add_argument("--scenes", action="store_true", help="also a line for each scene")
     args = parser.parse_args()
     scdjax.configure_process()
     detector = scdjax.load(args.model)
-    tallies = collections.defaultdict(collections.Counter)
+    tallies, areas = collections.defaultdict(collections.Counter), collections.defaultdict(collections.Counter)
     for labelled in (cameras, handheld):
         for pair in labelled(args.suite):
-            for order, verdict in verdicts(detector, pair):
-                for part in (f"scene {pair.scene}", f"order {order}"):
-                    tallies[labelled.__name__, part][verdict] += 1
-    print("| set | part | objects | right | `changed` | opposite |\n" + "|---" * 6 + "|")
+            for order, verdict, area in verdicts(detector, pair):
+                scene = [(labelled.__name__, f"scene {pair.scene}")] * args.scenes
+                for row in [("both", order), (labelled.__name__, order), *scene]:
+                    tallies[row][verdict] += 1
+                    areas[row][verdict] += area
+    print("| set | order | objects | right | `changed` | opposite | right, by area |\n" + "|---" * 7 + "|")
     for (name, part), tally in sorted(tallies.items()):
+        by_area = areas[name, part]["right"] / areas[name, part].total()
         right = f"{tally['right']} ({tally['right'] / tally.total():.0%})"
-        print(f"| {name} | {part} | {tally.total()} | {right} | {tally['changed']} | {tally['opposite']} |")
+        cells = name, part, tally.total(), right, tally["changed"], tally["opposite"], f"{by_area:.1%}"
+        print("|", " | ".join(map(str, cells)), "|")
