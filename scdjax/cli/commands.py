@@ -183,3 +183,17 @@ def run_demo(args: Namespace) -> None:
 
     _print_scores(demo(args.workdir, args.steps))
     print(f"See {args.workdir.rstrip('/')}/report.html")
+
+
+def run_check(args: Namespace) -> int:
+    from scdjax.reports.check import summary
+    from scdjax.training.check.run import check
+
+    report = check(args.only)
+    if args.json:
+        print(json.dumps(report))
+    else:
+        table, verdict = summary(report)
+        _print_table(table)
+        print(verdict)
+    return int(not report["ok"])

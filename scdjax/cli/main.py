@@ -149,6 +149,10 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("demo", "Pretrain, fine-tune and evaluate on generated scenes, with no download.")
     sub.add_argument("--workdir", default="runs/demo", metavar="DIR")
     sub.add_argument("--steps", type=int, help="of each stage, for a longer or a shorter demo")
+
+    sub = command("check", "Compare this machine's accelerator with its CPU, on every task and detector.")
+    sub.add_argument("--only", nargs="+", default=[], metavar="RUN", help="these runs alone, such as: dsp detect-sacd")
+    sub.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
 

@@ -68,7 +68,7 @@ class Head(Block):
 
 
 def _encoder(name: str, rng: Rng) -> Encoder:
-    if name in resnet.DEPTHS:
+    if name in resnet.VARIANTS:
         # As the authors' are, so that weights go to their code and back exactly.
         encoder: Encoder = resnet.ResNet(name, rng=rng, rectified=name != "resnet50")
         encoder.normalization = CENTRED

@@ -92,7 +92,7 @@ class ConvNeXt(Encoder):
         return list(itertools.accumulate(self.stages, lambda x, stage: stage(x), initial=x))[1:]
 
 
-def _spec(variant: Variant) -> EncoderSpec:
+def spec(variant: Variant) -> EncoderSpec:
     return EncoderSpec(
         lambda levels, rng: ConvNeXt(variant, levels, rng=rng),
         variant.widths,
@@ -111,4 +111,4 @@ def _spec(variant: Variant) -> EncoderSpec:
 
 
 for _name, _variant in VARIANTS.items():
-    register_encoder(_name)(functools.partial(_spec, _variant))
+    register_encoder(_name)(functools.partial(spec, _variant))

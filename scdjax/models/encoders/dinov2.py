@@ -90,7 +90,7 @@ class DinoV2(Encoder):
         return [level[:, 1:].reshape(n, h, w, -1) for level in self.tokens(shrunk)]
 
 
-def _spec(variant: Variant) -> EncoderSpec:
+def spec(variant: Variant) -> EncoderSpec:
     return EncoderSpec(
         lambda rng: DinoV2(variant, rng=rng),
         widths=(variant.width,) * len(variant.taps),
@@ -111,4 +111,4 @@ def _spec(variant: Variant) -> EncoderSpec:
 
 
 for _name, _variant in VARIANTS.items():
-    register_encoder(_name)(functools.partial(_spec, _variant))
+    register_encoder(_name)(functools.partial(spec, _variant))

@@ -1,6 +1,7 @@
 """ResNet-18, 34 and 50 (He et al. 2016), in torchvision's form."""
 
 import functools
+from typing import NamedTuple
 
 import jax
 from flax import nnx
@@ -11,7 +12,23 @@ from scdjax.models.encoder import Encoder, EncoderSpec, KeyNames, register_encod
 from scdjax.models.layers import Block, ConvNorm, Rng
 from scdjax.ops.conv import max_pool
 
-DEPTHS = {"resnet18": (2, 2, 2, 2), "resnet34": (3, 4, 6, 3), "resnet50": (3, 4, 6, 3)}
+
+class Variant(NamedTuple):
+    depths: tuple[int, ...]
+    bottleneck: bool = False
+    width: int = 64
+    """Of the stem."""
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(self.width * 2**stage * (4 if self.bottleneck else 1) for stage in range(len(self.depths)))
+
+
+VARIANTS = {
+    "resnet18": Variant((2, 2, 2, 2)),
+    "resnet34": Variant((3, 4, 6, 3)),
+    "resnet50": Variant((3, 4, 6, 3), bottleneck=True),
+}
 
 # The dilation of each block, for the stages that give up their stride: DSP's at 16, PSPNet's at 8.
 _DILATIONS: dict[int, dict[int, tuple[int, ...]]] = {
@@ -32,10 +49,6 @@ KEY_NAMES: KeyNames = [
 ]
 # For torchvision's ResNet-18. It was chosen on TSUNAMI's folds 0 and 1, on generated scenes and on six Oxford pairs.
 _THRESHOLDS = {"02722f32155dccbd47c3e2b4": 0.31}
-
-
-def _widths(name: str) -> tuple[int, ...]:
-    return tuple(64 * 2**stage * (4 if name == "resnet50" else 1) for stage in range(4))
 
 
 class Residual(Block):
@@ -80,24 +93,24 @@ class ResNet(Encoder):
         deep_stem: bool = False,
         rectified: bool = True,
     ) -> None:
-        if encoder not in DEPTHS:
-            raise UserError(f"model.encoder is {encoder!r}. Choose one of: {', '.join(DEPTHS)}.")
-        bottleneck = encoder == "resnet50"
+        if encoder not in VARIANTS:
+            raise UserError(f"model.encoder is {encoder!r}. Choose one of: {', '.join(VARIANTS)}.")
+        depths, bottleneck, width = VARIANTS[encoder]
         self.name, self.rectified = encoder, rectified
-        self.widths = _widths(encoder)[:stages]
+        self.widths = VARIANTS[encoder].widths[:stages]
         self.strides = tuple(min(4 * 2**stage, output_stride) for stage in range(stages))
-        stem = [(3, 32, 3, 2), (32, 32, 3, 1), (32, 64, 3, 1)] if deep_stem else [(3, 64, 7, 2)]
+        stem = [(3, 32, 3, 2), (32, 32, 3, 1), (32, width, 3, 1)] if deep_stem else [(3, width, 7, 2)]
         self.stem = nnx.Sequential(*(ConvNorm(i, o, size, rng=rng, stride=stride) for i, o, size, stride in stem))
         self.stages: nnx.List = nnx.List()
-        inputs = 64
-        for stage, depth in enumerate(DEPTHS[encoder][:stages]):
+        inputs = width
+        for stage, depth in enumerate(depths[:stages]):
             dilations = _DILATIONS[output_stride].get(stage)
             blocks = []
             for index in range(depth):
                 stride = 2 if index == 0 and stage > 0 and dilations is None else 1
                 dilation = dilations[index] if dilations else 1
                 blocks.append(
-                    Residual(inputs, 64 * 2**stage, bottleneck=bottleneck, stride=stride, dilation=dilation, rng=rng)
+                    Residual(inputs, width * 2**stage, bottleneck=bottleneck, stride=stride, dilation=dilation, rng=rng)
                 )
                 inputs = self.widths[stage]
             self.stages.append(nnx.List(blocks))
@@ -113,10 +126,10 @@ class ResNet(Encoder):
         return pyramid
 
 
-def _spec(name: str) -> EncoderSpec:
+def spec(name: str) -> EncoderSpec:
     return EncoderSpec(
         lambda levels, rng: ResNet(name, stages=levels, rng=rng),
-        _widths(name),
+        VARIANTS[name].widths,
         strides=(4, 8, 16, 32),
         weights=f"timm/{name}.tv_in1k",
         key_names=KEY_NAMES,
@@ -125,5 +138,5 @@ def _spec(name: str) -> EncoderSpec:
     )
 
 
-for _name in DEPTHS:
-    register_encoder(_name)(functools.partial(_spec, _name))
+for _name in VARIANTS:
+    register_encoder(_name)(functools.partial(spec, _name))

@@ -1,0 +1,1 @@
+"""`scdjax check`: this machine's accelerator against its CPU."""
