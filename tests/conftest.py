@@ -2,9 +2,11 @@ import os
 import tempfile
 from pathlib import Path
 
+from scdjax.training.check.run import cpu_flags
+
 # Set before JAX starts, and inherited by the commands that tests run. Inputs are tiny, so compiling is the cost.
 os.environ["JAX_PLATFORMS"] = "cpu"
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+os.environ["XLA_FLAGS"] = cpu_flags()
 os.environ["SCDJAX_CACHE"] = str(Path(tempfile.gettempdir()) / f"scdjax-tests-{os.getuid()}")
 
 import hypothesis

@@ -9,9 +9,11 @@ import optax
 from scdjax import config, runtime
 from scdjax.data.pipeline import batches
 from scdjax.tasks.registry import make_task
+from scdjax.training.check.worker import register_tiny_encoders
 from scdjax.training.step import ShardedStep, initial_state, make_step, to_host
 
 runtime.configure_process()
+register_tiny_encoders()
 name, overrides = sys.argv[1], json.loads(sys.argv[2])
 optimizer, results = optax.sgd(1.0), {}
 for mode in ("one device", "jit", "pmap"):

@@ -1,15 +1,19 @@
+"""The CPU's own gradients on four devices. test_check.py has the sharded gradients of every task on two."""
+
 import json
 from pathlib import Path
 
 import pytest
 from support import FINETUNE, PRETRAIN, finish, flags, launch
 
+RESNET = {"init": "random", "model.encoder": "tiny_resnet"}
+
 
 @pytest.mark.parametrize(
     ("name", "overrides"),
     [
-        ("dsp", PRETRAIN),
-        ("finetune", FINETUNE | {"init": "random", "loss.dice": 1, "augment.flip": True, "model.refinement": False}),
+        ("dsp", PRETRAIN | RESNET),
+        ("finetune", FINETUNE | RESNET | {"loss.dice": 1, "augment.flip": True, "model.refinement": False}),
     ],
 )
 def test_loss_gradients_and_statistics_agree_on_one_and_four_devices(name, overrides, photos):
