@@ -83,7 +83,8 @@ def local_attention(
     terms.append((1 - np.einsum("yir,xjs->yxij", rows, columns)) * _OUTSIDE)
     if backend.for_accelerator():
         bias = jnp.asarray(sum(terms)).reshape(-1, 1, *matrix)
-        out = jax.nn.dot_product_attention(*(flat(x)[:, :, None] for x in (q, k, v)), bias, scale=1.0)
+        q, k, v = (flat(x)[:, :, None] for x in (q, k, v))  # each tile and group is a batch of one head
+        out = jax.nn.dot_product_attention(q, k, v, bias, scale=1.0)
     else:
         logits = sum(terms, matmul(flat(q), flat(k).mT, wide).reshape(*outer, *tile, *span)).reshape(-1, *matrix)
         out = matmul(jax.nn.softmax(logits).astype(v.dtype), flat(v))
