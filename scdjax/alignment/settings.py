@@ -253,6 +253,10 @@ class AlignmentSettings:
     slant of 30 degrees."""
     plane_rim_share: float = 0.6
     """And if more than this share of the texture is verified, so that the rest stands out. Chosen."""
+    rim_thing_width: int = 15
+    """An unverified patch at least this wide is one thing. Chosen: two windows."""
+    rim_thing_share: float = 0.4
+    """If this share of it lies in the rim, none of it is compared, rather than half. Chosen."""
     coarse_step: float = 3.0
     """The pixels between samples of the coarse search. Fitted."""
     coarse_margin: float = 120.0
@@ -336,13 +340,50 @@ class AlignmentSettings:
     min_comparable_share: float = 0.45
     """With less than this verified, photos are too far apart if the geometry says so too. Set between
     rendered desks seen from two sides, at 0.43 or less, and Oxford's most slanted wall, at 0.64."""
+    min_slanted_share: float = 0.6
+    """Or with less than this, if the homography is slanted by `far_slant`: what stands on such a plane matches nowhere.
+    Set between rendered tables, at 0.57 or less, and that wall."""
     far_slant: float = 1.7
     """The homography, between rays, scales one direction this many times as much as another. Set between turned
     TSUNAMI pairs, at 1.3 or less, and those desks, at 2.2 or more."""
+    least_far_slant: float = 1.5
+    """The same, if less than `min_comparable_share` is verified. Set below rendered tables, at 1.55."""
     far_parallax: float = 40.0
     """Or matches that agree with their neighbours lie this far off it, 7% of the photo's side. Chosen."""
     far_share: float = 0.25
     """At least this share of them. Chosen: more than repeated windows give."""
+    wide_parallax: float = 120.0
+    """Or a handful lie this far off it. Chosen: three times `far_parallax`."""
+
+    # Near things that stereo matching cannot follow. Set on the field suite's parallax pairs and on rendered tables.
+    near_difference: tuple[float, float] = (10.0, 3.0)
+    """A patch is suspect if it differs by this many grey levels, and this many times as much as what is verified."""
+    near_reach: tuple[float, float] = (150.0, 2.0)
+    """Its partner is sought this far beyond the nearest verified surface, or this many times the verified parallax."""
+    near_sigma: float = 9.0
+    """Of the windows that are compared."""
+    near_noise: float = 8.0
+    """In grey levels: windows that vary by less match nothing."""
+    near_likeness: float = 0.4
+    """What a window and its partner must reach, where 1 is equal and 0 unrelated."""
+    near_area: float = 400.0
+    """Pixels in one patch that must reach it. Smaller patches do so by chance."""
+    near_share: float = 0.2
+    """Suspect pixels are left out if this share of those in their window has a partner, or is one."""
+
+    # A scene that is recognised, though no warp was found for it. Set between rendered tables and TSUNAMI's pairs.
+    max_lost_share: float = 0.2
+    """Less than this is verified."""
+    min_likeness: float = 0.9
+    """Cells find a match in the other photo this good, as a share of their best one elsewhere in their own."""
+    elsewhere: float = 70.0
+    """How far away that is: beyond a cell's receptive field."""
+    min_displaced_share: float = 0.03
+    """This share of the cells is found beyond `far_parallax`, together with their neighbours."""
+    displaced_ratio: float = 3.0
+    """And this many times as many as at their own place."""
+    still_ground: tuple[float, float] = (5.0, 0.5)
+    """Unless this many grey levels bound the difference on this share of the view, as on a plain ground."""
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):  # JSON gives tuples back as lists

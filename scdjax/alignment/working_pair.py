@@ -43,6 +43,8 @@ class Recognition(NamedTuple):
     """Between the first photo and the warped second."""
     places: Float[np.ndarray, "n 2"]
     """Of the first photo's cells that are recognised."""
+    cells: tuple[Keypoints, ...] = ()
+    """Of the first photo and of the warped second."""
 
 
 def at_working_size(photo: Photo, settings: AlignmentSettings) -> Frame:
@@ -131,7 +133,7 @@ class WorkingPair:
         matches = matching.mutual_matches(self._cells, cells, settings.deep_ratio, settings)
         places = matches[reprojection_errors(np.eye(3), matches) < settings.recognition_radius, 0]
         share = 2 * len(places) / max(len(self._cells.places) + len(cells.places), 1)
-        return Recognition(homography, share, matches, places)
+        return Recognition(homography, share, matches, places, (self._cells, cells))
 
     def already_aligned(self) -> bool:
         """Whether the pair is roughly aligned: by its georeferences, or with enough matches at their own place."""

@@ -131,6 +131,19 @@ def test_an_object_that_moved_is_not_followed():
     assert error(warp, flow)[40:100, 150:191].mean() < 1 and warp.valid[40:100, 150:191].mean() > 0.98
 
 
+@pytest.mark.parametrize("alike", [True, False])
+def test_a_near_thing_seen_from_two_sides_is_not_compared_but_two_different_things_are(alike):
+    def side(outline, detail):
+        blocks = np.random.default_rng(outline).integers(0, 256, (4, 4, 3), np.uint8)
+        return cv2.addWeighted(cv2.resize(blocks, (48, 48)), 1, texture(detail, (48, 48)), 0.8, -100)
+
+    before, after, *_ = layers(*SIDEWAYS)
+    before[36:84, 140:188], after[36:84, 208:256] = side(0, 8), side(0 if alike else 1, 9)
+    valid = ALIGN(Frame(before), Frame(after)).warp.valid
+    places = valid[40:80, 144:184].mean(), valid[40:80, 192:232].mean()
+    assert max(places) < 0.3 if alike else min(places) > 0.9
+
+
 def test_one_thing_that_moved_on_a_flat_scene_is_no_parallax():
     before, after = texture(0), moved(texture(0), shifted(20))
     before[60:190, 60:210] = after[60:190, 105:255] = texture(1, (130, 150))
@@ -168,6 +181,12 @@ def test_viewpoints_too_far_apart_compare_only_what_is_verified():
     assert found.status == "too_far_apart"
     assert found.summary() == "viewpoints too far apart; only what matches was compared"
     assert found.warp.valid[55:175, 85:225].mean() > 0.9 and found.warp.valid.mean() < 0.3
+
+
+def test_stereo_that_verifies_nothing_leaves_the_homography():
+    before, after, *_ = layers(*SIDEWAYS)
+    warp = Aligner(dataclasses.replace(SETTINGS, min_flow_correlation=2.0))(Frame(before), Frame(after)).warp
+    assert warp.moves and warp.residual is None
 
 
 def test_a_pair_that_only_changed_a_lot_is_compared():

@@ -68,7 +68,8 @@ def follow_depth(pair: WorkingPair, parallax: Parallax, textures: tuple[Texture,
 
     residual = polar.directions * fill_smoothly(field.shift, field.known)[..., None]
     warp = Warp(parallax.homography, *pair.shapes, residual)
-    reach = min(2 * _search_range([field], settings)[1], settings.max_rim * settings.working_side)
+    reach = _search_range([field if field.verified.any() else sparse], settings)[1]
+    reach = min(2 * reach, settings.max_rim * settings.working_side)
     hidden = field.hidden | (_near_edge(warp.in_view, (reach * polar.directions).astype(np.float32)) & ~field.verified)
     warp = dataclasses.replace(warp, visibility=(~hidden).astype(np.float32))
     return warp.with_data(pair.before.valid, pair.after.valid)

@@ -1,4 +1,4 @@
-"""What the SIFT matches say of a pair's motion: a fixed camera, a thing that moved, depth, or a distant viewpoint."""
+"""What the SIFT matches say of a pair's motion: a fixed camera, a thing that moved, or depth."""
 
 import cv2
 import numpy as np
@@ -9,11 +9,8 @@ from scdjax.alignment.matching import Matches, reprojection_errors
 from scdjax.alignment.proposal import is_conclusive, span
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
-from scdjax.geometry.camera import intrinsics
 from scdjax.geometry.homography import Homography, transform
 from scdjax.geometry.warp import Warp
-
-_ZOOMS = 64  # steps of 7%
 
 
 def undone(matches: Matches, homography: Homography) -> Matches:
@@ -77,33 +74,6 @@ def slight_move(pair: WorkingPair) -> Warp | None:
     warp = pair.warp(fit.homography)
     is_slight = settings.min_slight_shift <= pair.mean_shift(fit.homography) < settings.min_shift
     return warp if is_slight and is_conclusive(fit, warp, settings) else None
-
-
-def viewpoints_differ(pair: WorkingPair, homography: Homography) -> bool:
-    """Whether the camera went far: the homography is slanted, or matches lie far off it.
-
-    A turn, a zoom, other light and any amount of change show neither sign.
-    """
-    settings = pair.settings
-    matches = pair.matches[coherent(pair.matches, homography, settings)]
-    far_off = np.count_nonzero(reprojection_errors(np.eye(3), undone(matches, homography)) > settings.far_parallax)
-    deep = far_off >= max(settings.min_fit_matches, settings.far_share * len(matches))
-    return bool(deep or slant(pair, homography) > settings.far_slant) and not pair.already_aligned()
-
-
-def slant(pair: WorkingPair, homography: Homography) -> float:
-    """How far a homography is from any turn and zoom of the camera, for which this is 1.
-
-    It is the least condition number of the homography between rays, over guessed lenses.
-    """
-    settings, conditions = pair.settings, []
-    zooms = np.ones((_ZOOMS, 3, 1))
-    zooms[:, :2, 0] = np.geomspace(settings.min_scale, settings.max_scale, _ZOOMS)[:, None]
-    for field_of_view in settings.turn_fields_of_view:
-        first, second = (intrinsics(shape, field_of_view) for shape in pair.shapes)
-        for lens in (second, pair.unmoved @ first):  # a photo may have been resized to another aspect ratio
-            conditions.append(np.linalg.cond(zooms * (np.linalg.inv(lens) @ homography @ first)).min())
-    return float(min(conditions))
 
 
 def _is_one_thing(matches: Matches, plane: Warp, settings: AlignmentSettings) -> bool:

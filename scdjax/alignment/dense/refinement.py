@@ -9,9 +9,11 @@ import numpy as np
 from scdjax.alignment.crops import shows_a_crop
 from scdjax.alignment.dense.depth import follow_depth
 from scdjax.alignment.dense.epipolar import find_parallax
-from scdjax.alignment.dense.motion import slant, slight_move, viewpoints_differ
+from scdjax.alignment.dense.motion import slight_move
+from scdjax.alignment.dense.near_things import without_near_things
 from scdjax.alignment.dense.polishing import polish
 from scdjax.alignment.dense.texture import Texture, correlation, is_textured, texture
+from scdjax.alignment.dense.viewpoint import displaced_throughout, slant, viewpoints_differ
 from scdjax.alignment.evidence import Region
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair, on_one_grid
@@ -45,7 +47,8 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
     settings, coarse = pair.settings, warp or pair.warp(pair.unmoved)
     parallax = find_parallax(pair, coarse)
     start = coarse if coarse.moves else slight_move(pair)
-    if parallax is None and start is None and warp is not None:
+    is_lost = displaced_throughout(pair, coarse)
+    if parallax is None and start is None and warp is not None and not is_lost:
         return Refined(warp)
 
     textures = texture(pair.before, settings), texture(pair.after, settings)
@@ -59,24 +62,35 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
         deep = _checked(*textures, polish(*textures, follow_depth(pair, parallax, textures), settings), settings)
         needed = settings.min_verified_share if coarse.moves else settings.min_overruling_share
         if deep.share >= max(needed, best.share + settings.min_depth_gain):
-            best = deep
+            best = deep._replace(warp=without_near_things(pair, parallax, deep.warp, deep.verified))
 
-    if best.warp.visibility is None and best.share > settings.plane_rim_share:
+    if best.share > settings.plane_rim_share:
         best = _without_rim(pair, best)
 
     certainty = cv2.blur(best.verified.astype(np.float32), (settings.flow_window,) * 2).clip(0, 1)
-    if best.share < settings.min_comparable_share and viewpoints_differ(pair, coarse.homography):
+    if (is_lost and best.share < settings.max_lost_share) or viewpoints_differ(pair, coarse.homography, best.share):
         return Refined(dataclasses.replace(best.warp, certainty=certainty, visibility=certainty), too_far_apart=True)
     return Refined(dataclasses.replace(best.warp, certainty=certainty) if best.warp.moves else warp)
 
 
 def _without_rim(pair: WorkingPair, plane: _Checked) -> _Checked:
-    """Before a flat scene, a camera that has gone to another spot shows other near things at the edges of its view."""
+    """A camera that has gone to another spot shows other near things at the edges of its view.
+
+    A warp that follows depth has a rim already, which is wide enough unless the camera went far.
+    """
     settings, warp = pair.settings, plane.warp
-    if not warp.moves or shows_a_crop(pair, warp.homography) or slant(pair, warp.homography) < settings.plane_rim_slant:
+    least_slant = settings.plane_rim_slant if warp.visibility is None else settings.far_slant
+    if not warp.moves or shows_a_crop(pair, warp.homography) or slant(pair, warp.homography) < least_slant:
         return plane
     depth = cv2.distanceTransform(np.pad(warp.in_view, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    visible = plane.verified | (depth > settings.max_rim * settings.working_side)
+    rim = warp.in_view & (depth <= settings.max_rim * settings.working_side)
+    brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (settings.rim_thing_width,) * 2)
+    unverified = cv2.morphologyEx((warp.in_view & ~plane.verified).view(np.uint8), cv2.MORPH_OPEN, brush)
+    count, things = cv2.connectedComponents(unverified)
+    at_rim = np.bincount(things[rim], minlength=count) > settings.rim_thing_share * np.bincount(things.ravel())
+    near_things = cv2.dilate((at_rim[things] & (things > 0)).view(np.uint8), brush) > 0
+    visible = plane.verified | ~(rim | near_things)
+    visible &= True if warp.visibility is None else warp.visible
     return plane._replace(warp=dataclasses.replace(warp, visibility=visible.astype(np.float32)))
 
 

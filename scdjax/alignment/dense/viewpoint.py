@@ -1,0 +1,89 @@
+"""Whether two photos were taken from viewpoints too far apart to compare them."""
+
+import dataclasses
+
+import cv2
+import numpy as np
+
+from scdjax.alignment.dense.motion import coherent, undone
+from scdjax.alignment.matching import Keypoints, reprojection_errors
+from scdjax.alignment.working_pair import WorkingPair
+from scdjax.geometry.camera import intrinsics
+from scdjax.geometry.homography import Homography
+from scdjax.geometry.warp import Warp
+
+_ZOOMS = 64  # steps of 7%
+_NOISE_SIGMA = 2.0  # pixels over which a sensor's noise averages out
+
+
+def viewpoints_differ(pair: WorkingPair, homography: Homography, verified_share: float) -> bool:
+    """Whether too little matches, and the camera went far: the homography is slanted, or matches lie far off it.
+
+    A turn, a zoom, other light and any amount of change show neither sign.
+    """
+    settings = pair.settings
+    if verified_share >= settings.min_slanted_share:
+        return False
+    matches = pair.matches[coherent(pair.matches, homography, settings)]
+    off_plane, slanted = reprojection_errors(np.eye(3), undone(matches, homography)), slant(pair, homography)
+    far, farther = (np.count_nonzero(off_plane > least) for least in (settings.far_parallax, settings.wide_parallax))
+    deep = (
+        far >= max(settings.min_fit_matches, settings.far_share * len(matches)) or farther >= settings.min_fit_matches
+    )
+    if verified_share < settings.min_comparable_share:
+        return bool(deep or slanted > settings.least_far_slant) and not pair.already_aligned()
+    return slanted > settings.far_slant and not pair.already_aligned()
+
+
+def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
+    """Whether deep features find the same things in both photos, but hardly any where the warp puts them.
+
+    So looks a desk from two sides, for which no homography is found. A street that has been rebuilt has other things.
+    """
+    settings = pair.settings
+    at_their_place = np.count_nonzero(reprojection_errors(warp.homography, pair.matches) < settings.sift_tolerance)
+    is_settled = pair.fit is not None and len(pair.fit.inliers) >= settings.conclusive_inliers
+    if pair.features is None or is_settled or at_their_place > settings.min_inliers_in_place:
+        return False
+    found = pair.recognise(warp.homography)
+    cell_wide = dataclasses.replace(settings, sift_tolerance=settings.recognition_radius)
+    together = found.matches[coherent(found.matches, np.eye(3), cell_wide)]
+    displaced = np.count_nonzero(reprojection_errors(np.eye(3), together) > settings.far_parallax)
+    least = max(settings.min_displaced_share, settings.displaced_ratio * found.share) * len(found.cells[0].places)
+    if displaced <= least or _likeness(found.cells, settings.elsewhere) < settings.min_likeness:
+        return False
+    return warp.moves or not _ground_stays(pair, warp)
+
+
+def _likeness(photos: tuple[Keypoints, ...], elsewhere: float) -> float:
+    """How well cells match the other photo, as a share of how well they match elsewhere in their own."""
+    first, second = photos
+
+    def within(cells: Keypoints) -> float:
+        apart = np.linalg.norm(cells.places[:, None] - cells.places, axis=-1) > elsewhere
+        return (cells.descriptors @ cells.descriptors.T * apart).max(1).mean()
+
+    cosines = first.descriptors @ second.descriptors.T
+    return float((cosines.max(0).mean() + cosines.max(1).mean()) / max(within(first) + within(second), 1e-6))
+
+
+def _ground_stays(pair: WorkingPair, warp: Warp) -> bool:
+    levels, share = pair.settings.still_ground
+    difference = pair.before.pixels.astype(np.float32) - warp.apply(pair.after.pixels)
+    difference = cv2.GaussianBlur(difference, None, _NOISE_SIGMA)[warp.valid]
+    return bool((np.abs(difference - np.median(difference, 0)).max(-1) < levels).mean() > share)
+
+
+def slant(pair: WorkingPair, homography: Homography) -> float:
+    """How far a homography is from any turn and zoom of the camera, for which this is 1.
+
+    It is the least condition number of the homography between rays, over guessed lenses.
+    """
+    settings, conditions = pair.settings, []
+    zooms = np.ones((_ZOOMS, 3, 1))
+    zooms[:, :2, 0] = np.geomspace(settings.min_scale, settings.max_scale, _ZOOMS)[:, None]
+    for field_of_view in settings.turn_fields_of_view:
+        first, second = (intrinsics(shape, field_of_view) for shape in pair.shapes)
+        for lens in (second, pair.unmoved @ first):  # a photo may have been resized to another aspect ratio
+            conditions.append(np.linalg.cond(zooms * (np.linalg.inv(lens) @ homography @ first)).min())
+    return float(min(conditions))
