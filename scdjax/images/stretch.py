@@ -9,6 +9,9 @@ from jaxtyping import Float, Shaped, UInt8
 Values = Float[np.ndarray, "3 n"]
 
 _PERCENTILES = (1, 99)  # hot pixels and glints lie beyond these
+# Much urban change is among the brightest roofs, so the range goes on to this percentile, but to no more than twice its
+# width. On the field suite's Sentinel-2 pairs, half of the changed pixels lie above the 99th.
+_HIGHLIGHTS, _HEADROOM = 99.95, 2.0
 _FAINT = 0.4  # of its type's range. An image that spans less is stretched; aerial photos span over 0.5
 _MIN_COUNTS = 32  # the narrowest stretch of integers; a narrower one would turn their rounding into texture
 _MIN_CONTRAST = 0.05  # the same as a share of the level, so that the noise of a flat sea stays faint
@@ -90,11 +93,16 @@ def _widened(low: np.ndarray, high: np.ndarray, dtype: np.dtype) -> Stretch:
     return Stretch(low - lack, high + lack)
 
 
+def _top(values: Values, low: np.ndarray) -> np.ndarray:
+    usual, highlights = np.percentile(values, (_PERCENTILES[1], _HIGHLIGHTS), axis=1)
+    return np.minimum(highlights, low + _HEADROOM * np.maximum(usual - low, 0))
+
+
 def _robust(values: Values, dtype: np.dtype) -> Stretch:
     if not values.size:
         return _from_zero_to(1 if dtype.kind == "f" else 255)
-    low, high = np.percentile(values, _PERCENTILES, axis=1)
-    return _widened(low, high, dtype)
+    low = np.percentile(values, _PERCENTILES[0], axis=1)
+    return _widened(low, _top(values, low), dtype)
 
 
 def _as_picture(survey: Survey, robust: Stretch) -> Stretch | None:
@@ -171,8 +179,8 @@ def _robust_pair(first: Survey, second: Survey) -> tuple[Stretch, Stretch, _Rela
     if paired and (relation := _fitted(one, other)):
         # What is bright or dark in one file alone is a cloud or a change, and may saturate.
         darker, brighter = np.sort([one, relation.to_first(other)], 0)
-        low, high = np.percentile(brighter, _PERCENTILES[0], axis=1), np.percentile(darker, _PERCENTILES[1], axis=1)
-        stretch = _widened(low, high, first.dtype)
+        low = np.percentile(brighter, _PERCENTILES[0], axis=1)
+        stretch = _widened(low, _top(darker, low), first.dtype)
         return stretch, relation.stretch_of_second(stretch), relation
     own = _robust(one, first.dtype), _robust(other, second.dtype)
     if first.dtype == second.dtype and min(_share_within(one, own[1]), _share_within(other, own[0])) >= _OVERLAP:
