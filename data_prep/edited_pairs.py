@@ -23,8 +23,8 @@ from scdjax.synthetic.edits import edited_pair, fields, recipe
 
 SIZE = 384
 _NODATA_CHANCE, _HOLES_CHANCE = 0.2, 0.3
-# At the pairs' own size, which is quicker. Their homographies have no near things at the rim to leave out.
-_ALIGNER = Aligner(AlignmentSettings(max_enlargement=1.0, plane_rim_share=1.0))
+# At the pairs' own size, which is quicker. Near things that it cannot follow stay in, so that the head meets them.
+_ALIGNER = Aligner(AlignmentSettings(max_enlargement=1.0, plane_rim_share=1.0, near_likeness=1.0))
 _SEEDS_A_PART = 1_000_000
 
 
@@ -36,14 +36,16 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "broad": Part(recipe.BROAD, 560),
-    "alike": Part(recipe.ALIKE, 330),
-    "fine": Part(recipe.FINE, 320),
-    "moving": Part(recipe.MOVING, 300, aligned=True),
-    "inspected": Part(recipe.INSPECTED, 230, aligned=True),
-    "harsh": Part(recipe.HARSH, 260),
-    "rearranged": Part(recipe.REARRANGED, 170),
-    "resampled": Part(recipe.RESAMPLED, 110),
+    "broad": Part(recipe.BROAD, 480),
+    "alike": Part(recipe.ALIKE, 480),
+    "fine": Part(recipe.FINE, 190),
+    "orbital": Part(recipe.ORBITAL, 280),
+    "moving": Part(recipe.MOVING, 130, aligned=True),
+    "handheld": Part(recipe.HANDHELD, 580, aligned=True),
+    "inspected": Part(recipe.INSPECTED, 200, aligned=True),
+    "harsh": Part(recipe.HARSH, 420),
+    "rearranged": Part(recipe.REARRANGED, 120),
+    "resampled": Part(recipe.RESAMPLED, 60),
 }
 
 
@@ -64,11 +66,13 @@ def write_pair(photos: Sequence[Path], folder: Path, part: str, number: int) -> 
     if (folder / "mask" / name).exists():
         return
     seed = list(PARTS).index(part) * _SEEDS_A_PART + number
-    before, after, mask, _ = edited_pair(photos, seed, SIZE, mix)
+    before, after, mask, _, arrived = edited_pair(photos, seed, SIZE, mix)
     valid = _with_nodata(np.random.default_rng([seed, 2]))
     if aligned:
         warp = _ALIGNER(Frame(before), Frame(after)).warp
         after, valid = (warp.apply(after), warp.valid) if warp.moves and warp.valid.any() else (after, valid)
+        if arrived is not None:
+            mask[warp.apply(arrived * np.uint8(255)) > 127] = 1
     with_alpha = np.dstack([after[..., ::-1], valid * np.uint8(255)])
     write_atomically(folder / "before" / name, encode(before))
     write_atomically(folder / "after" / name, cv2.imencode(".png", with_alpha)[1].tobytes())
@@ -78,7 +82,7 @@ def write_pair(photos: Sequence[Path], folder: Path, part: str, number: int) -> 
 
 def write_pairs(photos: Path, folder: Path, share: float = 1.0) -> None:
     """`share` scales the number of pairs in each part."""
-    sources = sorted(photos.iterdir())
+    sources = sorted(path for path in photos.rglob("*") if path.is_file())
     todo = [(name, number) for name, part in PARTS.items() for number in range(round(share * part.pairs))]
     with ThreadPoolExecutor() as pool:
         list(tqdm(pool.map(lambda pair: write_pair(sources, folder, *pair), todo), "Making pairs", len(todo)))

@@ -2,10 +2,11 @@
 
     apt-get update && python -m scdjax.data_prep.source_photos DIR
 
-docs/training-photos.md gives the licences and credits.
+docs/default-detector.md gives the licences and credits.
 """
 
 import argparse
+import itertools
 import shutil
 import subprocess
 import tempfile
@@ -28,9 +29,12 @@ class Source(NamedTuple):
     package: str
     pattern: str
     names: str
+    role: str = ""
+    """The subfolder that they go to, if they are of one of `Material`'s special kinds."""
 
 
-# Left out: abstract art, pictures from benchmarks, and samples that evidently come from third parties.
+_TRACKS = "share/games/torcs/tracks/*/{}.[pr][ng][gb]"  # PNG, or SGI's format
+# Left out: abstract art, pictures from benchmarks, and what evidently comes from third parties.
 PHOTOS = (
     Source(
         "lomiri-wallpapers-16.04",
@@ -67,6 +71,33 @@ PHOTOS = (
         "lib/python3/dist-packages/skimage/data/{}.*",
         "astronaut brick camera chelsea coffee coins grass gravel ihc rocket text",
     ),
+    Source("libjxl-testdata", "share/libjxl-testdata/external/wesaturate/500px/{}*_srgb8.png", "cvo9xd tmshre u76c0g"),
+    Source("torcs-data", _TRACKS, "dirt-2/background b-speedway/background alpine-1/background corkscrew/background"),
+    Source(
+        "torcs-data",
+        _TRACKS,
+        "dirt-2/house1[23] dirt-2/pitfacade2 dirt-2/wall11 dirt-2/wall14-2"
+        " e-track-2/block4[fs] e-track-2/house*facade e-track-2/house[23][35]side"
+        " street-1/tr-building8 wheel-1/garage5 wheel-1/house10f",
+        "facades",
+    ),
+    Source(
+        "torcs-data",
+        _TRACKS,
+        "dirt-2/tree1[0358]_n corkscrew/treeSC2_n e-track-2/tree11_n"
+        " e-track-2/tree[79]_n e-track-3/tree1[29]_n e-track-6/tree_apple_n e-track-6/tree_maple_n"
+        " wheel-1/tree[256]_n wheel-2/tree_n wheel-2/treeg11_n wheel-2/treeline michigan/forest1-tree-m1_n",
+        "trees",
+    ),
+    Source(
+        "torcs-data",
+        _TRACKS,
+        "dirt-2/grass-bw-d2 alpine-2/cliff e-track-2/bordertile"
+        " e-track-2/concrete-wall1 e-track-2/grass-dirt-e2 e-track-2/gravel-e2 e-track-2/house26parking"
+        " e-track-2/road-e2 e-track-2/rock1-e2 e-track-3/grass-e3 eroad/tr-asphalt-l2bw1-pl_n"
+        " g-track-1/earth_and_grass ole-road-1/cracked-asphalt ole-road-1/patched-asphalt-1 ruudskogen/sand01",
+        "grounds",
+    ),
 )
 CUTOUTS = Source(
     "tuxpaint-stamps-default",
@@ -86,24 +117,29 @@ def collect(target: Path) -> list[Path]:
     """
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
         raise UserError("Collecting the photos needs apt-get and dpkg-deb. Run it on Debian 12, or in its container.")
-    target.mkdir(parents=True, exist_ok=True)
     written = []
-    for source in (*PHOTOS, CUTOUTS):
-        with tempfile.TemporaryDirectory() as folder:
-            for number, file in enumerate(_unpack(source, Path(folder))):
-                stem = f"{source.package}-{number:03d}-{file.stem}"
-                if source is not CUTOUTS:
-                    written.append(_write_photo(file, target / f"{stem}.jpg"))
-                elif _is_cutout(file):
-                    written.append(_write_cutout(file, target / f"{stem}.png"))
+    for package, sources in itertools.groupby((*PHOTOS, CUTOUTS), lambda source: source.package):
+        with tempfile.TemporaryDirectory() as unpacked:
+            _unpack(package, Path(unpacked))
+            for source in sources:
+                (target / source.role).mkdir(parents=True, exist_ok=True)
+                for number, file in enumerate(_files(source, Path(unpacked))):
+                    stem = target / source.role / f"{package}-{number:03d}-{file.stem}"
+                    if source is not CUTOUTS and source.role != "trees":
+                        written.append(_write_photo(file, Path(f"{stem}.jpg")))
+                    elif _is_cutout(file):
+                        written.append(_write_cutout(file, Path(f"{stem}.png")))
     return sorted(written)
 
 
-def _unpack(source: Source, folder: Path) -> list[Path]:
-    download = subprocess.run(["apt-get", "download", source.package], cwd=folder, capture_output=True, text=True)
+def _unpack(package: str, folder: Path) -> None:
+    download = subprocess.run(["apt-get", "download", package], cwd=folder, capture_output=True, text=True)
     if download.returncode:
-        raise UserError(f"Cannot download {source.package}. Run `apt-get update` first.\n{download.stderr.strip()}")
+        raise UserError(f"Cannot download {package}. Run `apt-get update` first.\n{download.stderr.strip()}")
     subprocess.run(["dpkg-deb", "-x", next(folder.glob("*.deb")), folder], check=True)
+
+
+def _files(source: Source, folder: Path) -> list[Path]:
     files = []
     for name in source.names.split():
         found = sorted((folder / "usr").glob(source.pattern.format(name)))

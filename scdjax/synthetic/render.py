@@ -25,8 +25,12 @@ class Hits:
 def _entry(solid: Solid, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """The distance at which each ray, a column of the arguments, enters the solid; FAR where it misses."""
     centre, half = np.array((solid.centre, solid.half), np.float32)[..., None]
-    o, d = (origins - centre) / half, directions / half
-    if solid.rounded:
+    return unit_entry((origins - centre) / half, directions / half, rounded=solid.rounded)
+
+
+def unit_entry(o: np.ndarray, d: np.ndarray, *, rounded: bool) -> np.ndarray:
+    """The same for the unit ball, or the cube around it, and rays from the origins `o` in the directions `d`."""
+    if rounded:
         a, b = (d * d).sum(0), (o * d).sum(0)
         gap = b * b - a * ((o * o).sum(0) - 1)
         near, meets = (-b - np.sqrt(np.maximum(gap, 0))) / a, gap > 0

@@ -39,7 +39,7 @@ def test_the_seed_decides_the_pair_in_any_thread(photos):
 @pytest.mark.parametrize("name", ["photo", "collage", "street", "drawing", "land", "mural"])
 def test_without_nuisance_the_mask_is_where_the_photos_differ(photos, name):
     for seed in range(4):
-        before, after, mask, _ = render_pair(photos, Recipe(name, changes=5, change_size=0.3), seed, SIZE)
+        before, after, mask, *_ = render_pair(photos, Recipe(name, changes=5, change_size=0.3), seed, SIZE)
         difference = cv2.absdiff(before, after).max(2)
         assert (difference[mask == 1] > 0).mean() > 0.95
         # A flaw in paint that is too faint to count leaves a few grey levels.
@@ -51,7 +51,7 @@ def test_without_nuisance_the_mask_is_where_the_photos_differ(photos, name):
 def test_nuisance_is_never_change(photos, name):
     for seed, motion in enumerate(BROAD.motions):
         recipe = Recipe(name, changes=0, change_size=0.3, light=1, noise=1, motion=motion, shadows=True)
-        before, after, mask, _ = render_pair(photos, recipe, seed, SIZE)
+        before, after, mask, *_ = render_pair(photos, recipe, seed, SIZE)
         assert not (mask == 1).any() and (mask == 0).mean() > 0.4
         assert not np.array_equal(before, after)
 
@@ -91,3 +91,18 @@ def test_bad_material_is_named(tmp_path):
     (tmp_path / "notes.jpg").write_text("no picture")
     with pytest.raises(UserError, match=r"notes\.jpg"):
         render_pair([tmp_path / "notes.jpg"], recipe, 0, SIZE)
+
+
+@pytest.mark.parametrize("name", ["table", "avenue"])
+def test_on_a_stage_the_mask_is_where_the_photos_differ_but_for_shadows(photos, name):
+    pairs = [render_pair(photos, Recipe(name, changes=3, change_size=0.3), seed, SIZE) for seed in range(3)]
+    difference, mask = (np.stack(x) for x in zip(*((cv2.absdiff(*p[:2]).max(2), p.mask) for p in pairs), strict=True))
+    assert (mask == 1).mean() > 0.01 and (difference[mask == 1] > 0).mean() > 0.95
+    assert (difference[mask == 0] == 0).mean() > 0.8
+
+
+def test_a_camera_that_went_far_gives_what_arrived_in_its_own_frame(photos):
+    pairs = [render_pair(photos, Recipe("table", 4, 0.3, motion="stride"), seed, SIZE) for seed in range(3)]
+    assert any(pair.arrived.any() for pair in pairs) and any((pair.mask == 1).any() for pair in pairs)
+    still = render_pair(photos, Recipe("table", 0, 0.3, motion="stride"), 0, SIZE)
+    assert not still.arrived.any() and not still.mask.any() and cv2.absdiff(still.before, still.after).mean() > 2

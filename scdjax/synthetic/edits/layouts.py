@@ -100,13 +100,21 @@ def photo(rng: Rng, material: Material, recipe: Recipe, size: int) -> World:
     return world
 
 
-def _floor(rng: Rng, material: Material, shape: tuple[int, int], colour: np.ndarray) -> np.ndarray:
-    """A textured plane with stripes, in perspective."""
-    flat = material.texture(rng, shape, colour, log_uniform(rng, 0.04, 0.35))
+def paving(rng: Rng, material: Material, shape: tuple[int, int], colour: np.ndarray) -> np.ndarray:
+    """A textured ground with stripes, from above."""
+    if material.grounds and rng.random() < 0.5:
+        flat = material.crop(rng, shape, closest=0.8, among=material.grounds)
+    else:
+        flat = material.texture(rng, shape, colour, log_uniform(rng, 0.04, 0.35))
     for _ in range(rng.integers(6)):
         ends = np.c_[rng.uniform(0, shape[1]) + rng.normal(0, shape[1] / 8, 2), [0, shape[0]]]
         objects.line(flat, ends, paint_colour(rng, 0.2), log_uniform(rng, 1, 12))
-    x, y = grid(shape)
+    return flat
+
+
+def _floor(rng: Rng, material: Material, shape: tuple[int, int], colour: np.ndarray) -> np.ndarray:
+    """Paving in perspective."""
+    flat, (x, y) = paving(rng, material, shape, colour), grid(shape)
     depth = 1 / (y / shape[0] + rng.uniform(0.15, 0.8))
     across = (x - shape[1] * rng.random()) * depth + shape[1] / 2
     return cv2.remap(flat, across, depth * shape[0], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

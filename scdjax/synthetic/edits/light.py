@@ -61,9 +61,11 @@ def relit(rng: Rng, image: np.ndarray, owners: np.ndarray, strength: float) -> n
 
 
 def washed_out(unlit: np.ndarray, lit: np.ndarray) -> np.ndarray:
-    """Where the light has left only white or black."""
+    """Where the light has left only white or black, or a veil next to no detail."""
     before, after = blur(grey(unlit), 2), blur(grey(lit), 2)
-    return ((after > 0.985) & (before < 0.95)) | ((after < 0.03) & (before > 0.08))
+    detail, left = (blur(np.abs(x - blur(x, 3.9)), 8) for x in (before, after))
+    veiled = (detail > 0.008) & (left < 0.2 * detail)
+    return ((after > 0.985) & (before < 0.95)) | ((after < 0.03) & (before > 0.08)) | veiled
 
 
 def graded(rng: Rng, image: np.ndarray, strength: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from scdjax.errors import UserError
 from scdjax.synthetic.edits.fields import Rng, grey, log_uniform, resize, scaled
 
 CLOSEST_ZOOM = 0.25  # of the widest crop that fits
+FACADE_CHANCE = 0.15  # that any crop is of a facade, since few of the photos show made things
 
 
 @functools.lru_cache(maxsize=1024)
@@ -26,20 +27,30 @@ def _decoded(path: Path, halvings: int = 0) -> np.ndarray:
 
 
 class Material:
-    """The source pictures. A PNG with transparency is a cut-out object, and any other file a photo."""
+    """The source pictures. A PNG with transparency is a cut-out object, and any other file a photo.
+
+    Those in folders named `facades`, `grounds` and `trees` are used as such. Without them, any picture stands in.
+    """
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.photos: list[Path] = []
         self.cutouts: list[Path] = []
+        self.facades: list[Path] = []
+        self.grounds: list[Path] = []
+        self.trees: list[Path] = []
+        kinds = {"facades": self.facades, "grounds": self.grounds, "trees": self.trees}
         for path in paths:
             is_cutout = path.suffix.lower() == ".png" and _decoded(path).shape[2] == 4
-            (self.cutouts if is_cutout else self.photos).append(path)
+            kinds.get(path.parent.name, self.cutouts if is_cutout else self.photos).append(path)
         if not self.photos:
             raise UserError("No source photos. Collect them with `python -m scdjax.data_prep.source_photos DIR`.")
 
-    def crop(self, rng: Rng, shape: tuple[int, ...], closest: float = CLOSEST_ZOOM) -> np.ndarray:
+    def crop(
+        self, rng: Rng, shape: tuple[int, ...], closest: float = CLOSEST_ZOOM, among: Sequence[Path] = ()
+    ) -> np.ndarray:
         """A part of some photo, at some zoom, perhaps mirrored."""
-        path = self.photos[rng.integers(len(self.photos))]
+        among = among or (self.facades if rng.random() < FACADE_CHANCE else ()) or self.photos
+        path = among[int(rng.integers(len(among)))]
         photo = _decoded(path)
         widest = min(photo.shape[0] / shape[0], photo.shape[1] / shape[1])
         zoom = log_uniform(rng, min(max(closest * widest, 0.9), widest), widest)
@@ -56,8 +67,9 @@ class Material:
         grain = 1 + contrast * ((grain - grain.mean()) / (grain.std() + 0.02)).clip(-2, 2.5)
         return scaled(cv2.cvtColor(grain.clip(0.05), cv2.COLOR_GRAY2RGB), colour)
 
-    def cutout(self, rng: Rng, side: int) -> np.ndarray:
+    def cutout(self, rng: Rng, side: int, among: Sequence[Path] = ()) -> np.ndarray:
         """An object as RGBA, `side` pixels on its longer side."""
-        image = _decoded(self.cutouts[rng.integers(len(self.cutouts))])
+        among = among or self.cutouts
+        image = _decoded(among[int(rng.integers(len(among)))])
         shape = tuple(max(round(length * side / max(image.shape[:2])), 3) for length in image.shape[:2])
         return resize(cv2.flip(image, 1) if rng.random() < 0.5 else image, shape).astype(np.float32) / 255

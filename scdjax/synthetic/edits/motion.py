@@ -7,7 +7,7 @@ from scdjax.synthetic.edits.fields import Rng, displaced, grid, log_uniform, seg
 from scdjax.synthetic.edits.world import BOTH, SOLID, World, owners
 
 # Ranges of displacement, in pixels.
-JITTER = (0.2, 3.0)
+SHAKES = {"tremor": (0.1, 1.0), "jitter": (0.2, 3.0)}
 ELASTIC = (1.5, 15.0)
 CORNER_SHIFT = (3.0, 25.0)
 PARALLAX = (4.0, 40.0)
@@ -49,8 +49,8 @@ def _of_depth(rng: Rng, image: np.ndarray, direction: np.ndarray) -> list[np.nda
 def _offsets(rng: Rng, motion: str, size: int) -> list[np.ndarray]:
     """For each pixel of the second photo, the offset in x and in y to its place in the first."""
     shape = (size, size)
-    if motion == "jitter":
-        reach = log_uniform(rng, *JITTER)
+    if motion in SHAKES:
+        reach = log_uniform(rng, *SHAKES[motion])
         return [reach * (rng.uniform(-0.7, 0.7) + 0.25 * smooth_noise(rng, shape, size / 2)) for _ in range(2)]
     if motion == "homography":
         corners = np.array([(0, 0), (size, 0), (size, size), (0, size)], np.float32)

@@ -23,7 +23,7 @@ class Mix(NamedTuple):
 
 
 BROAD = Mix(
-    {"photo": 0.23, "collage": 0.17, "street": 0.27, "traced": 0.09, "drawing": 0.08, "land": 0.08, "mural": 0.08},
+    {"photo": 0.23, "collage": 0.17, "street": 0.2, "table": 0.16, "drawing": 0.08, "land": 0.08, "mural": 0.08},
     motions={"still": 0.4, "jitter": 0.16, "elastic": 0.14, "homography": 0.08, "parallax": 0.22},
     change_counts={(0, 0): 0.2, (1, 2): 0.28, (3, 6): 0.34, (7, 14): 0.18},
     change_sizes={(0.015, 0.06): 0.18, (0.06, 0.2): 0.3, (0.2, 0.5): 0.34, (0.5, 0.85): 0.18},
@@ -31,24 +31,26 @@ BROAD = Mix(
     noises={(0.02, 0.25): 0.45, (0.25, 0.6): 0.37, (0.6, 1.0): 0.18},
 )
 ALIKE = BROAD._replace(
-    scenes={"street": 0.42, "rebuilt": 0.48, "collage": 0.1},
-    motions={"still": 0.1, "jitter": 0.15, "elastic": 0.45, "parallax": 0.3},
+    scenes={"street": 0.25, "rebuilt": 0.25, "avenue": 0.45, "collage": 0.05},
+    motions={"still": 0.05, "jitter": 0.1, "elastic": 0.3, "parallax": 0.55},
     change_counts={(0, 0): 0.08, (2, 5): 0.42, (6, 14): 0.5},
     change_sizes={(0.1, 0.25): 0.25, (0.25, 0.6): 0.75},
     lights={(0.1, 0.35): 0.2, (0.35, 0.8): 0.8},
-    likeness=(0.4, 1.0),
+    likeness=(0.1, 1.0),
 )
 """Much has changed, and looks like what it replaced."""
 FINE = BROAD._replace(
-    scenes={"town": 0.5, "mural": 0.3, "drawing": 0.2},
+    scenes={"mural": 0.5, "drawing": 0.5},
     motions={"still": 0.5, "jitter": 0.5},
     change_counts={(0, 0): 0.1, (1, 4): 0.4, (5, 14): 0.5},
     lights={(0.03, 0.3): 0.6, (0.3, 0.7): 0.4},
     noises={(0.02, 0.25): 1.0},
 )
 """Changes of a few pixels."""
+ORBITAL = FINE._replace(scenes={"town": 1.0}, motions={"still": 0.4, "tremor": 0.6}, noises={(0.02, 0.12): 1.0})
+"""Towns in satellite images."""
 MOVING = BROAD._replace(
-    scenes={"collage": 0.4, "photo": 0.45, "street": 0.07, "traced": 0.08},
+    scenes={"collage": 0.4, "photo": 0.6},
     motions={"step": 0.6, "stride": 0.4},
     change_counts={(0, 0): 0.3, (1, 2): 0.5, (3, 6): 0.2},
     change_sizes={(0.04, 0.15): 0.4, (0.15, 0.45): 0.6},
@@ -56,6 +58,14 @@ MOVING = BROAD._replace(
     noises={(0.02, 0.25): 0.8, (0.25, 0.5): 0.2},
 )
 """A camera that moved past near things."""
+HANDHELD = MOVING._replace(
+    scenes={"table": 0.65, "avenue": 0.35},
+    motions={"step": 0.42, "stride": 0.52, "leap": 0.06},
+    change_counts={(0, 0): 0.2, (1, 2): 0.55, (3, 6): 0.25},
+    change_sizes={(0.08, 0.18): 0.4, (0.18, 0.4): 0.6},
+    lights={(0.0, 0.0): 0.3, (0.03, 0.2): 0.4, (0.2, 0.8): 0.3},
+)
+"""The same in three dimensions, where things turn as the camera goes around them."""
 INSPECTED = BROAD._replace(
     scenes={"worn": 1.0},
     motions={"jitter": 0.4, "homography": 0.6},
@@ -66,11 +76,11 @@ INSPECTED = BROAD._replace(
 )
 """Faint wear, photographed twice with care."""
 HARSH = BROAD._replace(
-    scenes={"photo": 0.7, "street": 0.3},
+    scenes={"photo": 0.45, "street": 0.15, "avenue": 0.4},
     motions={"still": 0.5, "jitter": 0.5},
-    change_counts={(0, 0): 0.45, (1, 3): 0.55},
+    change_counts={(0, 0): 0.35, (1, 4): 0.65},
     change_sizes={(0.05, 0.2): 0.5, (0.2, 0.5): 0.5},
-    lights={(0.75, 1.0): 1.0},
+    lights={(0.6, 1.0): 1.0},
 )
 """A fixed camera through all hours and weathers."""
 REARRANGED = BROAD._replace(

@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 
-from scdjax.synthetic.edits.fields import Rng, blur, channels, resize
+from scdjax.synthetic.edits.fields import Rng, blur, channels, grey, resize
 
-LOW_RESOLUTION_CHANCE = 0.35
+LOW_RESOLUTION_CHANCE = 0.3
+ZOOM_CHANCE, MONOCHROME_CHANCE = 0.12, 0.06
 LARGEST_ENLARGEMENT = 3.0
 STRONGEST_NOISE = 0.045
 STRONGEST_BLUR = 2.2
@@ -21,7 +22,18 @@ def to_bytes(image: np.ndarray) -> np.ndarray:
     return (255 * image.clip(0, 1) + 0.5).astype(np.uint8)
 
 
-def recorded(rng: Rng, image: np.ndarray, strength: float, enlargement: float) -> np.ndarray:
+def recorded_pair(
+    rng: Rng, images: list[np.ndarray], strength: float, enlargement: float, *, zooms: bool
+) -> list[np.ndarray]:
+    """Both photos as uint8. With `zooms`, one may have been taken with a wider lens, and so show less detail."""
+    wider = LARGEST_ENLARGEMENT ** rng.random() if zooms and rng.random() < ZOOM_CHANCE else 1.0
+    if strength and rng.random() < MONOCHROME_CHANCE:
+        images = [channels(grey(image)) for image in images]
+    enlargements = rng.permutation([enlargement, max(enlargement, wider)])
+    return [_recorded(rng, image, strength, each) for image, each in zip(images, enlargements, strict=True)]
+
+
+def _recorded(rng: Rng, image: np.ndarray, strength: float, enlargement: float) -> np.ndarray:
     """The image as uint8, after blur or sharpening, noise and JPEG."""
     if not strength:
         return to_bytes(image)

@@ -3,11 +3,24 @@
 import cv2
 import numpy as np
 
-from scdjax.synthetic.edits.fields import Rng, channels, fractal_noise, grid, paint_colour, pick, rgb, smooth_noise
+from scdjax.synthetic.edits.fields import (
+    Rng,
+    blend,
+    channels,
+    fractal_noise,
+    grey,
+    grid,
+    paint_colour,
+    pick,
+    resize,
+    rgb,
+    smooth_noise,
+)
 from scdjax.synthetic.edits.material import Material
 from scdjax.synthetic.edits.objects import box, line, polygon, sprite
 
 STRUCTURES = {"building": 0.58, "tree": 0.2, "heap": 0.22}
+PHOTOGRAPHED_CHANCE = 0.75
 
 
 def _windows(rng: Rng, wall: np.ndarray) -> None:
@@ -25,16 +38,20 @@ def _windows(rng: Rng, wall: np.ndarray) -> None:
                 wall[top + 1 : bottom, left + 1 : right] = glass * rng.uniform(0.3, 1.8)
 
 
+def facade(rng: Rng, material: Material, shape: tuple[int, int]) -> np.ndarray:
+    """A wall, photographed or with drawn windows."""
+    if rng.random() < PHOTOGRAPHED_CHANCE:
+        wall = material.crop(rng, shape, closest=0.6, among=material.facades)
+        wall = blend(wall, channels(grey(wall)), np.full(shape, rng.random(), np.float32))
+        return wall * (rng.uniform(0.3, 0.7) / (float(wall.mean()) + 0.05))
+    wall = material.texture(rng, shape, 0.25 + 0.7 * paint_colour(rng, 0.2), rng.uniform(0.04, 0.25))
+    _windows(rng, wall)
+    return wall * material.texture(rng, shape, rgb(1, 1, 1), rng.uniform(0.05, 0.25))
+
+
 def building(rng: Rng, material: Material, shape: tuple[int, int]) -> np.ndarray:
-    """Two walls in perspective, with drawn windows or a photo for a facade, under a flat or gabled roof."""
-    height, width = shape
-    if rng.random() < 0.3:
-        wall = material.crop(rng, shape, closest=0.4)
-        wall = (0.4 * wall + 0.6 * channels(wall[..., 1])) * (rng.uniform(0.3, 0.6) / (float(wall.mean()) + 0.05))
-    else:
-        wall = material.texture(rng, shape, 0.25 + 0.7 * paint_colour(rng, 0.2), rng.uniform(0.04, 0.25))
-        _windows(rng, wall)
-        wall *= material.texture(rng, shape, rgb(1, 1, 1), rng.uniform(0.05, 0.25))
+    """Two walls in perspective, under a flat or gabled roof."""
+    (height, width), wall = shape, facade(rng, material, shape)
     corner = int(width * rng.uniform(0.15, 0.85))
     wall[:, slice(corner) if rng.random() < 0.5 else slice(corner, None)] *= rng.uniform(0.5, 0.9)
     inside, eaves = np.ones(shape, np.uint8), height * rng.uniform(0.02, 0.3)
@@ -49,6 +66,8 @@ def building(rng: Rng, material: Material, shape: tuple[int, int]) -> np.ndarray
 
 def tree(rng: Rng, material: Material, shape: tuple[int, int]) -> np.ndarray:
     height, width = shape
+    if material.trees and rng.random() < PHOTOGRAPHED_CHANCE:
+        return resize(material.cutout(rng, max(shape), material.trees), shape)
     x, y = grid(shape)
     leaves = smooth_noise(rng, shape, rng.uniform(1.5, 4))
     radius = np.hypot(2 * x / width - 1, 2.2 * y / height - 1)

@@ -20,7 +20,16 @@ from scdjax.synthetic.edits.fields import (
 from scdjax.synthetic.edits.world import GROUND, SKY
 
 # Each effect's chance in one photo, at full strength.
-CHANCES = {"season": 0.6, "snow": 0.14, "wet": 0.25, "fog": 0.3, "night": 0.13, "glare": 0.18}
+CHANCES = {
+    "season": 0.6,
+    "snow": 0.14,
+    "wet": 0.25,
+    "fog": 0.3,
+    "night": 0.13,
+    "glare": 0.18,
+    "bank": 0.2,
+    "burnt": 0.15,
+}
 SKY_COLOURS = np.array([(0.25, 0.47, 0.85), (0.45, 0.62, 0.85), (0.3, 0.4, 0.56), (0.7, 0.72, 0.78), (1, 1, 1)], "f4")
 LEAF_COLOURS = np.array([(1.5, 0.9, 0.4), (1.3, 1.1, 0.5), (1.1, 0.95, 0.85), (0.8, 1.25, 0.5), (1, 1, 1.05)], "f4")
 
@@ -44,6 +53,14 @@ def stirred(rng: Rng, image: np.ndarray, where: np.ndarray, strength: float) -> 
     """Leaves or waves in other places: the same kind of texture, and other detail."""
     cell, reach = rng.uniform(2.5, 8), blur(where, 2) * (0.5 + strength * rng.uniform(0.5, 4))
     return fields.displaced(image, *(reach * smooth_noise(rng, where.shape, cell) for _ in range(2)))
+
+
+def restless(rng: Rng, image: np.ndarray) -> np.ndarray:
+    """Stirs the regions with the finest texture, whatever their colour."""
+    light, regions = grey(image), fields.segments(rng, image, 8)
+    fine, coarse = (np.bincount(regions.ravel(), np.abs(light - blur(light, s)).ravel(), 8) for s in (1, 3.9))
+    chosen = np.argsort(fine / (coarse + 1e-6))[-rng.integers(1, 4) :]
+    return stirred(rng, image, np.isin(regions, chosen).astype(np.float32), rng.random())
 
 
 def season(rng: Rng, image: np.ndarray, plants: np.ndarray, strength: float) -> np.ndarray:
@@ -78,6 +95,23 @@ def fog(rng: Rng, image: np.ndarray, strength: float) -> np.ndarray:
     distance = 1.15 - fields.grid(shape)[1] / shape[0] + rng.uniform(0, 0.25) * smooth_noise(rng, shape, 70, 2)
     veil = (strength * rng.uniform(0.4, 1) * distance).clip(0, 0.8)
     return blend(blend(image, blur(image, 2), veil), rng.uniform(0.5, 0.9) * rgb(0.97, 0.99, 1.03), veil)
+
+
+def bank(rng: Rng, image: np.ndarray, open_sky: np.ndarray) -> np.ndarray:
+    """Low cloud, in which hills and towers fade out altogether."""
+    shape = image.shape[:2]
+    skyline = float(open_sky.mean())
+    height = skyline + rng.uniform(-0.05, 0.25) - fields.grid(shape)[1] / shape[0]
+    height += rng.uniform(0.03, 0.15) * fractal_noise(rng, shape, log_uniform(rng, 60, 250), 2)
+    veil = step(height, 0, rng.uniform(0.08, 0.35)) * min(rng.uniform(0.85, 1.2), 1)
+    cloud = rng.uniform(0.55, 1.05) + rng.uniform(0, 0.06) * fractal_noise(rng, shape, 70, 2)
+    return blend(image, tinted(cloud, rgb(0.98, 0.99, 1.02)), veil)
+
+
+def burnt(rng: Rng, image: np.ndarray) -> np.ndarray:
+    """Exposed for the shade, so that what is sunlit clips."""
+    sunlit = step(blur(grey(image), log_uniform(rng, 2, 30)), float(image.mean()) * rng.uniform(0.8, 1.3), 0.25)
+    return image * channels(1 + rng.uniform(0.4, 1.5) * sunlit)
 
 
 def night(rng: Rng, image: np.ndarray, solid: np.ndarray) -> np.ndarray:
@@ -122,6 +156,10 @@ def in_the_air(rng: Rng, image: np.ndarray, owners: np.ndarray, effects: list[st
     """The weather between lit things and the camera."""
     if "fog" in effects:
         image = fog(rng, image, strength)
+    if "bank" in effects:
+        image = bank(rng, image, owners == SKY)
+    if "burnt" in effects:
+        image = burnt(rng, image)
     if "night" in effects:
         image = night(rng, image, (owners != SKY).astype(np.float32))
     return glare(rng, image, strength) if "glare" in effects else image
