@@ -69,7 +69,7 @@ def aligner_of(model: Model, compiled: Compiled | None = None) -> Aligner:
     @functools.cache  # most pairs are settled without features
     def function() -> Callable[[np.ndarray], np.ndarray]:
         if model.alignment_encoder is not None:
-            return Compiled(model.alignment_encoder).function(lambda encoder, images: encoder.encode(images)[-1])
-        return (compiled or Compiled(model.network)).function(lambda network, x: network.matching_features(x))
+            return Compiled(model.alignment_encoder).function(lambda encoder, x: encoder.encode(x)[-1], "top level")
+        return (compiled or Compiled(model.network)).function(lambda net, x: net.matching_features(x), "matching")
 
     return Aligner(settings, lambda image: function()(resize_image(image, sizing.shape(*image.shape[:2]))[None])[0])

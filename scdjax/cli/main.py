@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import importlib
 import logging
 import os
@@ -12,6 +13,8 @@ from scdjax import clusters, runtime
 from scdjax.config import PRECISIONS, parse_bands
 from scdjax.errors import UserError
 from scdjax.plugins import load_plugin
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's own is 700
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -221,4 +224,8 @@ def program() -> int:
     logging.getLogger("absl").addFilter(_is_not_a_failed_save)
     # Each write that was under way then complains of the closed event loop.
     sys.unraisablehook = lambda lost: None if "loop is closed" in str(lost.exc_value) else sys.__unraisablehook__(lost)
-    return main()
+    # Importing JAX makes a million objects that all stay. Searching them for garbage, then and at exit, takes a second.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status

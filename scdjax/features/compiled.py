@@ -1,6 +1,7 @@
 """Running a network's methods on NumPy arrays, compiled once a shape."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from scdjax.config import PRECISIONS
 from scdjax.errors import UserError
+from scdjax.features import traces
 from scdjax.ops import backend
 
 _FIRST_WITH_BFLOAT16 = 8  # NVIDIA's compute capability: Ampere
@@ -49,24 +51,50 @@ class Compiled:
         self._whole, self._split = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec("batch"))
         network = nnx.clone(network)
         network.eval()
+        self.structure = traces.structure_of(network)
         self._graph, state = nnx.split(network)
-        self._state = jax.device_put(state, self._whole)
+        self._state_tree = jax.tree.structure(state)
+        self.update(network)
 
     def update(self, network: nnx.Module) -> None:
         """Takes the network's present weights. Nothing is compiled again."""
-        self._state = jax.device_put(nnx.state(network), self._whole)
+        self._weights = jax.device_put(jax.tree.leaves(nnx.state(network)), self._whole)
 
-    def function(self, method: Callable[..., Any]) -> Callable[..., Any]:
-        """`method(network, *batches)` as a function of the batches, which are split over the devices if they can be."""
+    def function(self, method: Callable[..., Any], kept_as: str | None = None) -> "Function":
+        """`method(network, *batches)` as a function of the batches, which are split over the devices if they can be.
+
+        With `kept_as`, a name for a method that depends on nothing else but the precision, its trace is kept on disk.
+        """
 
         @jax.jit
-        def jitted(state: nnx.State, *batches: Any) -> Any:
+        def jitted(weights: list[jax.Array], *batches: Any) -> Any:
             with matmul_precision(self._precision):
+                state = jax.tree.unflatten(self._state_tree, weights)
                 return method(nnx.merge(self._graph, state, copy=True), *batches)
 
-        def call(*batches: Any) -> Any:
-            rows = len(jax.tree.leaves(batches)[0])
-            sharding = self._whole if rows % jax.local_device_count() else self._split
-            return jax.device_get(jitted(self._state, *jax.device_put(batches, sharding)))
+        @functools.cache
+        def program(tree: Any, shapes: tuple[jax.ShapeDtypeStruct, ...]) -> Callable[..., Any]:
+            sharding = self._whole if shapes[0].shape[0] % jax.local_device_count() else self._split
+            batches, traced = tree.unflatten(shape.update(sharding=sharding) for shape in shapes), jitted
+            if kept_as and self.structure:
+                traced = traces.kept(jitted, f"{kept_as} {self._precision} {self.structure}", self._weights, *batches)
+            run = traced.lower(self._weights, *batches).compile()
+            return lambda *batches: jax.device_get(run(self._weights, *jax.device_put(batches, sharding)))
 
-        return call
+        return Function(program)
+
+
+class Function:
+    """Called with batches of arrays, it gives NumPy arrays."""
+
+    def __init__(self, program: Callable[..., Callable[..., Any]]) -> None:
+        self._program = program
+
+    def compiled_for(self, *batches: Any) -> Callable[..., Any]:
+        """Only the batches' shapes and types are read."""
+        leaves, tree = jax.tree.flatten(batches)
+        types = (jax.ShapeDtypeStruct(x.shape, jax.dtypes.canonicalize_dtype(x.dtype)) for x in leaves)
+        return self._program(tree, tuple(types))
+
+    def __call__(self, *batches: Any) -> Any:
+        return self.compiled_for(*batches)(*batches)

@@ -1,9 +1,11 @@
 """A network's `predict`, compiled."""
 
+import jax
 import numpy as np
 
 from scdjax.features.compiled import Compiled
 from scdjax.features.store import FeatureStore
+from scdjax.geometry.window import Shape
 from scdjax.models.base import ChangeModel
 from scdjax.models.comparison import ComparisonNet
 from scdjax.models.prediction import Prediction
@@ -15,7 +17,12 @@ class Predictor:
     def __init__(self, network: ChangeModel, precision: str) -> None:
         self._network, self.compiled = network, Compiled(network, precision)
         dtype = self.compiled.dtype
-        self._predict = self.compiled.function(lambda network, *pair: network.predict_in_view(*pair, dtype))
+        self._predict = self.compiled.function(lambda network, *pair: network.predict_in_view(*pair, dtype), "predict")
+
+    def prepare(self, rows: int, tile: Shape) -> None:
+        """Compiles now for batches of this many tiles, which the first call would do otherwise."""
+        image = jax.ShapeDtypeStruct((rows, *tile, 3), np.uint8)
+        self._predict.compiled_for(image, image, jax.ShapeDtypeStruct((rows, *tile), bool))
 
     def refresh(self) -> None:
         """Takes the weights that the network has now."""
@@ -31,6 +38,9 @@ class CachedPredictor(Predictor):
     def __init__(self, network: ComparisonNet, store: FeatureStore, precision: str) -> None:
         self._network, self.compiled, self._store = network.head, Compiled(network.head, precision), store  # type: ignore[assignment]
         self._predict = self.compiled.function(lambda head, *inputs: head.predict(*inputs))
+
+    def prepare(self, rows: int, tile: Shape) -> None:
+        """The head compiles quickly, and only the features tell for what shapes."""
 
     def __call__(self, before: np.ndarray, after: np.ndarray, valid: np.ndarray) -> Prediction:
         def pyramid(images: np.ndarray) -> list[np.ndarray]:

@@ -116,7 +116,7 @@ class Warp:
         residual = flow * _factors(flow.shape, self.shape)
         if self.residual is not None:
             earlier = cv2.resize(self.residual, flow.shape[1::-1])
-            residual += _sample(earlier, flow + pixel_grid(flow.shape))
+            residual += _sample(earlier, flow)
         return dataclasses.replace(self, residual=residual)
 
     @cached_property
@@ -174,7 +174,7 @@ class Warp:
             return source
         if self.residual is None:
             return homographies.warp_image(source, self.homography, self.shape)
-        return _sample(source, self.flow + pixel_grid(self.shape))
+        return _sample(source, self.flow)
 
 
 def _factors(shape: tuple[int, ...], new: tuple[int, ...]) -> np.ndarray:
@@ -182,5 +182,5 @@ def _factors(shape: tuple[int, ...], new: tuple[int, ...]) -> np.ndarray:
     return np.array([new[1] / shape[1], new[0] / shape[0]], np.float32)
 
 
-def _sample(source: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return cv2.remap(source, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+def _sample(source: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return cv2.remap(source, offsets, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP, borderMode=cv2.BORDER_REPLICATE)

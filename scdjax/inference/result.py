@@ -114,7 +114,7 @@ class Result:
         """What is measured of each of the `components`."""
         if not self.mask.any():
             return []
-        return pieces_of(self.components, self.probability, (self.before, self.warp.apply(self.after)), self.valid)
+        return pieces_of(self.components, self.probability, (self.before, self._moved), self.valid)
 
     @cached_property
     def objects(self) -> list[ChangedObject]:
@@ -128,9 +128,13 @@ class Result:
         return {name: _enlarged(self.prediction[name], self.shape) for name in others}
 
     @cached_property
+    def _moved(self) -> np.ndarray:
+        return self.warp.apply(self.after)
+
+    @cached_property
     def aligned(self) -> np.ndarray:
         """`after` in the frame of `before`, and black outside the common view."""
-        image, valid = self.warp.apply(self.after), self.warp.valid
+        image, valid = self._moved, self.warp.valid
         return image if valid.all() else cv2.bitwise_and(image, image, mask=valid.view(np.uint8))
 
     @cached_property
