@@ -42,15 +42,19 @@ def process(label: str, *words: object) -> float:
     return seconds
 
 
-def write_pair(folder: Path, width: int, height: int, shift: float) -> list[Path]:
-    """A generated scene with fine grain, as JPEG files. The second photo is moved by `shift` of its width."""
+def write_pair(folder: Path, width: int, height: int, shift: float, speck: int = 0) -> list[Path]:
+    """A generated scene with fine grain, as JPEG files. The second photo is moved by `shift` of its width.
+
+    A `speck` is the side of a square so small that the default detector takes a closer look.
+    """
     grain = cv2.resize(
         np.random.default_rng(0).integers(0, 24, (height // 4, width // 4, 3), np.uint8), (width, height)
     )
-    paths = [folder / f"{name}{width}-{shift}.jpg" for name in "ab"]
+    paths = [folder / f"{name}{width}-{shift}-{speck}.jpg" for name in "ab"]
     first = cv2.add(resize_image(scene(1, 256).before, (height, width)), grain)
     second = cv2.convertScaleAbs(np.roll(first, round(shift * width), 1), alpha=0.8)
     second[: height // 4, : width // 4] = first[height // 4 : height // 2, -(width // 4) :]
+    second[height // 2 :, width // 2 :][:speck, :speck] = 255
     for path, image in zip(paths, (first, second), strict=True):
         path.write_bytes(encode(image, ".jpg"))
     return paths
@@ -104,6 +108,7 @@ def main() -> None:
             "320 x 240": write_pair(folder, 320, 240, 0.02),
             "12 megapixels, in place": write_pair(folder, 4000, 3000, 0),
             "12 megapixels, shifted": write_pair(folder, 4000, 3000, 0.02),
+            "12 megapixels, shifted, with a speck": write_pair(folder, 4000, 3000, 0.02, speck=15),
         }
         process("detect, cold", *command, "detect", *photos["320 x 240"], "-o", folder / "out")
         for name, pair in photos.items():

@@ -49,10 +49,24 @@ def _borrow(before: np.ndarray, after: np.ndarray, warp: Warp, fade: float, with
     after[holes] = np.rint(before[holes] + difference[holes]).clip(0, 255)
 
 
+def _resized(before: Frame, after: Frame, warp: Warp, shape: Shape, sizing: Sizing) -> tuple[Frame, Frame, Warp]:
+    first, second = before.resized(shape), after.resized(_source_shape(warp, shape, sizing.oversampling))
+    return first, second, warp.resized(shape, second.shape).with_data(first.valid, second.valid)
+
+
+def register_larger(
+    small: Registered, before: Frame, after: Frame, warp: Warp, shape: Shape, sizing: Sizing
+) -> Registered:
+    """As `register`, but quicker: outside the common view it enlarges `small`, which `register` gave."""
+    first, second, warp = _resized(before, after, warp, shape, sizing)
+    inside, sharp = warp.valid.view(np.uint8), (first.pixels, warp.apply(second.pixels))
+    fixed, moved = (cv2.copyTo(x, inside, cv2.resize(fill, shape[::-1])) for x, fill in zip(sharp, small, strict=False))
+    return Registered(fixed, moved, warp.valid)
+
+
 def register(before: Frame, after: Frame, warp: Warp, shape: Shape, sizing: Sizing) -> Registered:
     """Both photos at `shape`, the second warped onto the first."""
-    first, second = before.resized(shape), after.resized(_source_shape(warp, shape, sizing.oversampling))
-    warp = warp.resized(shape, second.shape).with_data(first.valid, second.valid)
+    first, second, warp = _resized(before, after, warp, shape, sizing)
     fixed, moved = first.filled(), warp.apply(second.filled())
     if warp.valid.all():
         return Registered(fixed, moved, warp.valid)

@@ -28,6 +28,11 @@ class Window(NamedTuple):
     def moved(self, down: int, right: int) -> "Window":
         return Window(self.top + down, self.left + right, self.height, self.width)
 
+    def scaled(self, factors: np.ndarray) -> "Window":
+        """In a frame that was resized by these factors, down and across. Windows that touch still do."""
+        (top, left), (bottom, right) = np.rint(np.cumsum([self[:2], self.shape], 0) * factors).astype(int).tolist()
+        return Window(top, left, bottom - top, right - left)
+
     def within(self, shape: Shape) -> "Window":
         """The part that lies in a frame of this shape. It has no height or no width if there is none."""
         top, left = max(self.top, 0), max(self.left, 0)

@@ -49,6 +49,9 @@ class Sizing:
     min_raster_scale: float = 1.0
     """Without that, a georeferenced raster is resized by at least this factor, whatever its size: its objects do not
     grow with it, as a photo's do. Training sets it to the factor by which it resized its images."""
+    zoom: float = 1.0
+    """A photo that was shrunk is looked at again this many times as large, where that can pay: see `inference.zoom`.
+    Only a network that has seen things of every size can make use of it."""
     block: int = 2304
     """A raster that is read by windows is compared in blocks of about this side, at the network's scale."""
     block_margin: int = 128

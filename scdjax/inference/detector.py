@@ -6,6 +6,7 @@ import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from tqdm import tqdm
 
 from scdjax.alignment.aligner import DOUBTS, Alignment, in_place
 from scdjax.alignment.loading import aligner_of, chosen_aligner
-from scdjax.alignment.registration import Registered, register
+from scdjax.alignment.registration import Registered, register, register_larger
 from scdjax.errors import UserError
 from scdjax.features.predictor import Predictor
 from scdjax.files import PathLike
@@ -27,11 +28,12 @@ from scdjax.images.ignored import MaskLike
 from scdjax.images.photos import MAX_PIXELS
 from scdjax.images.reading import ImageLike, Source, open_pair
 from scdjax.images.sizing import MAX_SCALE, scaled
-from scdjax.inference import tiling
+from scdjax.inference import tiling, zoom
 from scdjax.inference.blocks import Assembly, blocks
 from scdjax.inference.ignoring import Ignore
 from scdjax.inference.open_pair import OpenPair
 from scdjax.inference.result import Result
+from scdjax.models.prediction import Prediction
 from scdjax.weights.model import Model
 
 log = logging.getLogger(__name__)
@@ -82,7 +84,7 @@ class Detector:
             raise UserError(f"The threshold is {threshold}. It is a probability, from 0 to 1.")
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size is {batch_size}. It must be at least 1.")
-        if not 0 <= min_area < math.inf:
+        if not (isinstance(min_area, int | float | np.number) and 0 <= min_area < math.inf):
             raise UserError(f"The minimum area is {min_area!r}. It is a number of pixels, 0 or more.")
         self.ignore, self.min_area = None if ignore is None else Ignore(ignore), math.ceil(min_area)
         self.model, self.scale, self.bands = model, scale, model.bands if bands is None else tuple(bands)
@@ -142,16 +144,19 @@ class Detector:
         waiting: list[_Job] = []
         for pair in pairs:
             first, second = pair.before, pair.after
-            alignment, shape = pair.alignment or self.aligner(first, second), self._working_shape(first)
+            shape = self._working_shape(first)
             if isinstance(first, Frame) and isinstance(second, Frame) and math.prod(shape) <= MAX_PIXELS:
-                waiting.append(self._prepare(first, second, alignment, shape, pair.ignored))
+                with ThreadPoolExecutor(1) as pool:  # OpenCV leaves Python free to load the program meanwhile
+                    job = pool.submit(self._aligned_job, pair, (first, second), shape)
+                    self._compile_for(self.model.sizing.tile(shape))
+                waiting.append(job.result())
                 pixels = sum(math.prod(job.alignment.warp.shape) for job in waiting)
                 if len(waiting) >= self.batch_size or pixels > _WAITING_PIXELS:
                     yield from self._finish(waiting)
                     waiting = []
                 continue
             yield from self._finish(waiting)
-            waiting, whole = [], Assembly(pair)
+            waiting, whole, alignment = [], Assembly(pair), pair.alignment or self.aligner(first, second)
             for window, part in self.compare_blocks(pair, alignment):
                 whole.add(window, part)
             yield whole.result(alignment, self.threshold, self.min_area)
@@ -189,6 +194,12 @@ class Detector:
             return self.model.sizing.raster_shape(before.shape, before.georeference.metres_per_pixel(before.shape))
         return self.model.sizing.shape(*before.shape)
 
+    def _compile_for(self, tile: Shape) -> None:
+        self._predict.prepare(self.batch_size, tile)
+
+    def _aligned_job(self, pair: OpenPair, frames: tuple[Frame, Frame], shape: Shape) -> _Job:
+        return self._prepare(*frames, pair.alignment or self.aligner(*frames), shape, pair.ignored)
+
     def _prepare(
         self, before: Frame, after: Frame, alignment: Alignment, shape: Shape, ignored: np.ndarray | None
     ) -> _Job:
@@ -206,17 +217,34 @@ class Detector:
                 by_shape[tile.shape].append((job, tile))
         for tiles in by_shape.values():
             for start in range(0, len(tiles), self.batch_size):
-                self._run_batch(tiles[start : start + self.batch_size])
+                batch = tiles[start : start + self.batch_size]
+                inputs = [Registered(*(tiling.cut(part, tile) for part in job.inputs)) for job, tile in batch]
+                for (job, tile), prediction in zip(batch, self._run(inputs), strict=True):
+                    job.mosaic.add(tile, prediction)
         for job in jobs:
-            yield Result(job.frames, job.alignment, self.threshold, job.mosaic.prediction, job.ignored, self.min_area)
+            yield Result(job.frames, job.alignment, self.threshold, self._closer(job), job.ignored, self.min_area)
+
+    def _closer(self, job: _Job) -> Prediction:
+        """The job's prediction, after a second look if the model takes one and the photo has more to show."""
+        first, sizing, shape = job.mosaic.prediction, self.model.sizing, job.inputs.valid.shape
+        factor = min(sizing.zoom, math.sqrt(math.prod(job.frames[0].shape) / math.prod(shape)))
+        if self.scale or factor < zoom.LEAST_ZOOM:
+            return first
+        spots = zoom.doubtful_spots(first.probability, job.inputs)
+        if not spots and first.probability.max() < self.threshold:
+            return first
+        close = register_larger(job.inputs, *job.frames, job.alignment.warp, scaled(shape, factor), sizing)
+        tile = sizing.tile(shape)
+        return Prediction(
+            zoom.look_closer(first.probability, spots, close, tile, lambda x: self._run([x])[0].probability)
+        )
 
     def _could_show_change(self, inputs: Registered, tile: Window) -> bool:
         before, after, valid = (part[tile.slices] for part in inputs)
         return bool(valid.any()) and cv2.norm(before, after, cv2.NORM_INF) >= self.model.network.least_difference
 
-    def _run_batch(self, batch: list[tuple[_Job, Window]]) -> None:
-        padded = batch + batch[-1:] * (self.batch_size - len(batch))
-        inputs = [[tiling.cut(part, tile) for part in job.inputs] for job, tile in padded]
-        predictions = self._predict(*map(np.stack, zip(*inputs, strict=True)))
-        for row, (job, tile) in enumerate(batch):
-            job.mosaic.add(tile, jax.tree.map(operator.itemgetter(row), predictions))
+    def _run(self, tiles: list[Registered]) -> list[Prediction]:
+        """Up to a batch of tiles of one shape."""
+        padded = tiles + tiles[-1:] * (self.batch_size - len(tiles))
+        predictions = self._predict(*map(np.stack, zip(*padded, strict=True)))
+        return [jax.tree.map(operator.itemgetter(row), predictions) for row in range(len(tiles))]

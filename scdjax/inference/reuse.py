@@ -69,6 +69,9 @@ class ReusingDetector(Detector):
             self._first = path, (first := Reference.of(first))
         return first, second
 
+    def _compile_for(self, tile: Shape) -> None:
+        """The network's two halves are compiled when they are first called."""
+
     def _prepare(self, *arguments: Any, **options: Any) -> Any:
         self._features.next_pair()
         job = super()._prepare(*arguments, **options)

@@ -199,6 +199,7 @@ CONSTANTS = Constants(
         "mirror_beyond_view": True,
         "metres_per_pixel": None,
         "min_raster_scale": 0.0,
+        "zoom": 1.0,
         "block": 2304,
         "block_margin": 128,
     },
