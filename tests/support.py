@@ -26,7 +26,13 @@ FEWSHOT = TINY | {
     "steps": 60,
     "log_every": 20,
 }
-GENERAL = {"model.encoder": "resnet18", "model.width": 16, "data.size": 64, "data.detection_size": 64, "batch_size": 4}
+GENERAL = {
+    "model.encoder": "resnet18",
+    "model.widths": (4, 8, 16),
+    "data.size": 64,
+    "data.detection_size": 64,
+    "batch_size": 4,
+}
 SACD = {"data.size": 32, "data.align": False, "model.width": 0.125, "batch_size": 4, "steps": 3, "log_every": 1}
 
 

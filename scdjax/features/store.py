@@ -18,7 +18,7 @@ from scdjax.models.general import GeneralNet
 from scdjax.models.pair_cues import PairCues, Strided
 from scdjax.weights.state import weights_digest
 
-_VERSION = 1  # raise it when the same weights come to give other features or cues
+_VERSION = 2  # raise it when the same weights come to give other features or cues
 
 Pyramid = list[np.ndarray]
 

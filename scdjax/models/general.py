@@ -7,22 +7,16 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from scdjax.errors import UserError
-from scdjax.models.backbone import CELL, Backbone
+from scdjax.models.backbone import Backbone
 from scdjax.models.base import ChangeModel
 from scdjax.models.layers import Conv, Linear, Rng
-from scdjax.models.pair_cues import MIDDLE, PairCues, PairCueSettings, Strided
+from scdjax.models.pair_cues import MIDDLE, PairCues, PairCueSettings
 from scdjax.models.prediction import Prediction
 from scdjax.models.registry import register_network
 from scdjax.ops.local import block_max, block_mean
 from scdjax.ops.resize import blur, resize
 
-
-def _channels(strides: tuple[int, ...], cues: PairCueSettings) -> Strided:
-    """How many cues there are of each stride."""
-    image, valid = jnp.zeros((1, CELL, CELL, 3)), jnp.zeros((1, CELL, CELL))
-    pyramid = [jnp.zeros((1, CELL // stride, CELL // stride, 1)) for stride in strides]
-    shapes = jax.eval_shape(lambda: cues.measure(image, image, valid, (pyramid, pyramid), strides))
-    return Strided(*(each.shape[-1] for each in shapes.maps))
+_PIXEL_SIGMA = 1.5  # each pixel's cues count as they are, and smoothed by this much for noisy photos
 
 
 class Residuals(nnx.Module):
@@ -60,7 +54,7 @@ class GeneralHead(nnx.Module):
     def __init__(
         self,
         strides: tuple[int, ...],
-        width: int,
+        widths: tuple[int, ...],
         dilations: tuple[int, ...],
         cues: PairCueSettings,
         centre: float,
@@ -68,12 +62,10 @@ class GeneralHead(nnx.Module):
         *,
         rng: Rng,
     ) -> None:
-        if MIDDLE not in strides or width < 4:
-            raise UserError(
-                f"The general head needs a model.width of 4 or more, and an encoder with a stride {MIDDLE}."
-            )
+        if MIDDLE not in strides or len(widths) != 3 or min(widths) < 1:
+            raise UserError(f"The general head needs three model.widths, and an encoder with a stride {MIDDLE}.")
         self.strides, self.cues, self.centre, self.least_difference = strides, cues, centre, least_difference
-        channels, (fine, middle, coarse) = _channels(strides, cues), (width // 4, width // 2, width)
+        channels, (fine, middle, coarse) = cues.channels(strides), widths
         self.fine_in = Embedding(channels.fine, fine, rng=rng)
         self.middle_in = Embedding(channels.middle, middle, rng=rng)
         self.coarse_in = Embedding(channels.coarse, coarse, rng=rng)
@@ -83,7 +75,7 @@ class GeneralHead(nnx.Module):
         self.coarse_up, self.middle_up = Linear(coarse, middle, rng=rng), Linear(middle, fine, rng=rng)
         self.middle, self.fine = Residuals(middle, (1,), rng=rng), Residuals(fine, (1, 1), rng=rng)
         self.rough = Linear(coarse, 1, rng=rng, gain=0.1)
-        self.sharp = Linear(fine, 1 + channels.pixel, rng=rng, gain=0.01)
+        self.sharp = Linear(fine, 1 + 2 * channels.pixel, rng=rng, gain=0.01)
 
     def __call__(self, cues: PairCues) -> Float[Array, "n h w"]:
         """The log odds of change."""
@@ -101,7 +93,8 @@ class GeneralHead(nnx.Module):
         sharp = self.sharp(relu(self.fine(fine + resize(self.middle_up(x), fine.shape[1:3]))))
         shape = maps.pixel.shape[1:3]
         logit = resize(rough + sharp[..., :1], shape)[..., 0]
-        logit += (resize(sharp[..., 1:], shape) * (maps.pixel - low.pixel)).sum(-1)
+        pixel = maps.pixel - low.pixel
+        logit += (resize(sharp[..., 1:], shape) * jnp.concatenate([pixel, blur(pixel, _PIXEL_SIGMA)], -1)).sum(-1)
         # However the head was trained, where nothing differs nothing has changed.
         ceiling = 10 * (cues.differs / self.least_difference - 1)
         return jnp.minimum(logit, resize(ceiling, shape)[..., 0])
@@ -113,7 +106,7 @@ class GeneralNet(ChangeModel):
 
     Args:
         encoder: The backbone, such as `dinov2_small+resnet18`.
-        width: The head's channels at stride 16; it has half of them at stride 8, and a quarter at 4.
+        widths: The head's channels at the strides 4, 8 and 16.
         dilations: Of its convolutions at stride 16.
         cues: What it is told.
         centre: About the mean of a cue, which is subtracted from all.
@@ -125,8 +118,8 @@ class GeneralNet(ChangeModel):
     def __init__(
         self,
         encoder: str,
-        width: int = 64,
-        dilations: tuple[int, ...] = (1, 2, 4),
+        widths: tuple[int, ...] = (16, 32, 96),
+        dilations: tuple[int, ...] = (1, 2, 4, 1),
         cues: PairCueSettings = PairCueSettings(),
         centre: float = -2.0,
         least_difference: float = 4.0,
@@ -136,7 +129,7 @@ class GeneralNet(ChangeModel):
     ) -> None:
         self.backbone = Backbone(encoder, rng=rng)
         self.least_difference, self.smoothing = least_difference, smoothing
-        self.head = GeneralHead(self.backbone.strides, width, dilations, cues, centre, least_difference, rng=rng)
+        self.head = GeneralHead(self.backbone.strides, widths, dilations, cues, centre, least_difference, rng=rng)
 
     def measure(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> PairCues:
         return self.head.cues.measure(before, after, valid, self.backbone.pair(before, after, dtype), self.head.strides)

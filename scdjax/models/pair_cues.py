@@ -1,8 +1,8 @@
 """How two aligned photos differ, at four strides: all that the general head sees of them.
 
 No cue is a feature or a pixel itself, so a head cannot learn what one set's changes look like. None depends on which
-photo came first. Each is the logarithm of something that is 0 for one photo twice, but for the strength of edges
-and the nearness of what is not compared.
+photo came first. Each is the logarithm of something that is 0 for one photo twice, but for a few that say what
+kind of place it is: how bright, how contrasty, how unique, and how near to what is not compared.
 """
 
 import dataclasses
@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from scdjax.models.backbone import CELL
+from scdjax.models.context_cues import ContextCues
 from scdjax.models.cues import Pyramids, levels_at
 from scdjax.ops.correlation import local_distances, wide_distances
 from scdjax.ops.local import block_max, block_mean, block_variance, dilate, erode, local_variance
@@ -86,6 +87,19 @@ class PairCueSettings:
     """Grey levels added before a ratio is taken, so that the noise of shadows does not count."""
     wide_radius: int = 4
     """Coarse cells within which a match forgives parallax."""
+    context: ContextCues = ContextCues()
+    context_levels: tuple[int, ...] = (2, 3)
+    """Which levels of stride `CELL` give `ContextCues` too: DINOv2's blocks 9 and 12."""
+
+    def channels(self, strides: tuple[int, ...]) -> Strided:
+        """How many cues `measure` gives at each stride. Tracing it to find that out would take half a second."""
+        in_context = sum(index < strides.count(CELL) for index in self.context_levels)
+        return Strided(
+            pixel=2,
+            fine=17 + 3 * len(self.correlation_sigmas) + 3 * strides.count(FINE),
+            middle=6 * strides.count(MIDDLE),
+            coarse=1 + 10 * strides.count(CELL) + 12 * in_context,
+        )
 
     def measure(
         self, before: Array, after: Array, valid: Array, pyramids: Pyramids, strides: tuple[int, ...]
@@ -97,7 +111,7 @@ class PairCueSettings:
 
         def of_features(stride: int, weight: Array) -> list[Array]:
             levels = zip(*(levels_at(stride, pyramid, strides) for pyramid in pyramids), strict=True)
-            distances = [x for a, b in levels for x in self._of_level(a, b, stride, weight)]
+            distances = [x for index, (a, b) in enumerate(levels) for x in self._of_level(a, b, stride, index, weight)]
             return [jnp.log(jnp.maximum(x, 0) + self.feature_floor) for x in distances]
 
         groups = (
@@ -116,7 +130,7 @@ class PairCueSettings:
         """How much lies outside the common view nearby. Alignment errs beside what is hidden, which shows parallax."""
         return jnp.log(jnp.maximum(1 - blur(weight, self.unseen_sigma), 0) + self.feature_floor)
 
-    def _of_level(self, a: Array, b: Array, stride: int, weight: Array) -> list[Array]:
+    def _of_level(self, a: Array, b: Array, stride: int, index: int, weight: Array) -> list[Array]:
         a, b = a.astype(jnp.float32), b.astype(jnp.float32)
         plain = local_distances(a, b)
         found = [plain.same_cell[..., None], plain.best_match]
@@ -126,6 +140,8 @@ class PairCueSettings:
             found += [centred.same_cell[..., None], centred.best_match]
         if stride == CELL:  # the second finds a thing that the aligner could not follow
             found += [wide_distances(a, b, radius) for radius in (self.wide_radius, max(a.shape[1:3]))]
+            if index in self.context_levels:
+                found.append(self.context(a, b, jnp.concatenate([centred.best_match[..., 1:], found[-1]], -1)))
         return found
 
     def _of_pixels(self, before: Array, after: Array, weight: Array) -> tuple[list[Array], list[Array]]:
@@ -158,9 +174,19 @@ class PairCueSettings:
         for signed in (block_mean(a[1].value - b[1].value, FINE), block_mean(ratio, FINE)):
             levels = _mean(signed, weight), blur(signed, self.light_sigma)
             pooled += [jnp.abs(signed - level).mean(-1, keepdims=True) for level in levels]
-        pooled += [block_mean(exact, FINE), *self._of_structure(before, after)]
+        pooled += [block_mean(exact, FINE), *self._of_colour(before, after), *self._of_structure(before, after)]
         pixel, fine = ([jnp.log(x + self.pixel_floor) for x in group] for group in ([exact, tolerant[1]], pooled))
         return pixel, fine
+
+    def _of_colour(self, before: Array, after: Array) -> list[Array]:
+        """How far the darker photo is from black and the brighter from white, and how their hues differ."""
+        a, b = (block_mean(x, FINE) for x in (before, after))
+        greys = [x.mean(-1, keepdims=True) for x in (a, b)]
+        hues = [x / (grey + self.shadow_offset) for x, grey in zip((a, b), greys, strict=True)]
+        shift = hues[0] - hues[1]
+        shift -= shift.mean(-1, keepdims=True)
+        shift -= shift.mean((1, 2), keepdims=True)
+        return [jnp.minimum(*greys) / 255, 1 - jnp.maximum(*greys) / 255, 2 * jnp.abs(shift).max(-1, keepdims=True)]
 
     def _of_structure(self, before: Array, after: Array) -> list[Array]:
         """In each window: the weaker and the stronger contrast, and how little the two photos correlate, either way."""

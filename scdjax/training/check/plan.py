@@ -13,7 +13,7 @@ TASKS: dict[str, Mapping[str, object]] = {
     "finetune": _RESNET | {"model.scope": 3, "model.refinement": False, "loss.dice": 1, "augment.flip": True},
     "fewshot": _FROZEN,
     "label_free": _FROZEN,
-    "general": _FROZEN,
+    "general": _RESNET | {"model.widths": (4, 8, 16)},
     "warp": _WARP,
     "segment": _RESNET,
     "sacd": _WARP | {"data.align": False},
