@@ -87,7 +87,8 @@ def assert_same_outputs(found, expected):
 
 
 @pytest.mark.parametrize("method", record_methods.METHODS)
-def test_each_method_gives_the_probabilities_that_it_gave_and_resumes(method, methods):
+def test_each_method_gives_the_probabilities_that_it_gave_and_resumes(method, methods, monkeypatch):
+    monkeypatch.setattr("scdjax.training.loop.write_run_report", lambda *_: None)  # it would align ten pairs with VGG
     folder, expected = methods
     run, settings = folder / "methods" / method, record_methods.settings(method, folder)
     assert_same_outputs(record_methods.outputs(run), expected[method]["outputs"])
