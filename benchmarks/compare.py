@@ -8,18 +8,18 @@ is more to do.
 """
 
 import argparse
+import contextlib
 import dataclasses
 import json
 import math
-import multiprocessing
 import statistics
 import sys
 import tempfile
 import time
-from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NamedTuple
 
-from workers import EPOCH_STEPS, MATRIX_SIDE, Case, Measured, serve
+from workers import EPOCH_STEPS, MATRIX_SIDE, Case, Measured, Worker
 
 CASES = {
     "drtanet50_training": Case("drtanet_training", "resnet50"),
@@ -27,43 +27,55 @@ CASES = {
     "drtanet18_training": Case("drtanet_training", "resnet18"),
     "drtanet18_inference": Case("drtanet_inference", "resnet18"),
     "dsp_step": Case("dsp_step", "resnet50"),
-    "dsp_epoch": Case("dsp_epoch", "resnet50"),
+    "dsp_first_epoch": Case("dsp_first_epoch", "resnet50"),
+    "dsp_later_epoch": Case("dsp_later_epoch", "resnet50"),
     "dinov2_forward": Case("dinov2_forward"),
     "dgcnet_forward": Case("dgcnet_forward", size=240),
 }
 CLONES = {"drtanet": "DR-TANet", "dsp": "DSP", "dgcnet": "DGC-Net"}
 """By the first word of a case's work."""
+RIVALS = ("released", "tuned", "compiled", "graphs")
+"""theirs.py explains them."""
 MORE_TO_DO = 3
 Runs = dict[str, list[Measured]]
 """Each side's runs, round by round. The first round compiles."""
 
 
-def receive(pipe: Connection, deadline: float) -> Measured:
-    if not pipe.poll(None if deadline == math.inf else max(deadline - time.monotonic(), 0)):
-        raise TimeoutError
-    return pipe.recv()
+class Match(NamedTuple):
+    """Sides that take turns at one case."""
+
+    case: Case
+    sides: list[str]
+    rounds: int
+
+    def __str__(self) -> str:
+        case = self.case
+        return f"{case.work} {case.encoder} batch={case.batch} size={case.size} x{self.rounds} {' '.join(self.sides)}"
 
 
-def measure(case: Case, sides: list[str], rounds: int, deadline: float) -> Runs:
-    context, pipes, workers = multiprocessing.get_context("spawn"), {}, []
-    try:
-        for side in sides:
-            pipes[side], far = context.Pipe()
-            workers.append(context.Process(target=serve, args=(side, case, far)))
-            workers[-1].start()
-            far.close()
-        for pipe in pipes.values():
-            receive(pipe, deadline)  # nothing is timed until all are set up
-        results: Runs = {side: [] for side in sides}
-        for _ in range(1 + rounds):
-            for side, pipe in pipes.items():
-                pipe.send(True)
-                results[side].append(receive(pipe, deadline))
-        return results
-    finally:
+def measure(matches: list[Match], deadline: float, *, at_once: bool) -> list[Runs]:
+    """A side that dies is left out. With `at_once` all sides compile together, and only then take turns."""
+    with contextlib.ExitStack() as stack:
+        teams = [
+            {side: stack.enter_context(contextlib.closing(Worker(side, match.case))) for side in match.sides}
+            for match in matches
+        ]
+        workers = [worker for team in teams for worker in team.values()]
         for worker in workers:
-            worker.kill()
-            worker.join()
+            worker.receive(deadline)
+            if at_once:
+                worker.request()
+
+        def turn(worker: Worker, requested: bool = False) -> Measured | None:
+            if not requested:
+                worker.request()
+            return worker.receive(deadline)
+
+        runs = {worker: [turn(worker, at_once)] for worker in workers}
+        for match, team in zip(matches, teams, strict=True):
+            for worker in [*team.values()] * match.rounds:
+                runs[worker].append(turn(worker))
+    return [{side: runs[worker] for side, worker in team.items() if all(runs[worker])} for team in teams]
 
 
 class Results:
@@ -73,22 +85,24 @@ class Results:
         self._file, self._deadline, self._fresh = file, time.monotonic() + 60 * minutes, True
         self._known = json.loads(file.read_text()) if file and file.exists() else {}
 
-    def of(self, case: Case, sides: list[str], rounds: int) -> Runs:
-        """Raises TimeoutError when the time is up. What a whole run's time is too short for, or fails, is empty."""
-        key = f"{case.work} {case.encoder} batch={case.batch} size={case.size} rounds={rounds} {' '.join(sides)}"
-        if key not in self._known:
-            try:
-                self._known[key], self._fresh = measure(case, sides, rounds, self._deadline), False
-            except EOFError:  # a side has died, and said why
-                return {}
-            except TimeoutError:
-                if self._fresh:  # no later run would have more time for it
-                    self._known[key] = {}
-                raise
-            finally:
-                if self._file:
-                    self._file.write_text(json.dumps(self._known))
-        return {side: [Measured(*run) for run in runs] for side, runs in self._known[key].items()}
+    def take(self, matches: list[Match], *, at_once: bool = False) -> None:
+        """Raises TimeoutError when the time is up. What a whole run's time is too short for is empty."""
+        if not (matches := [match for match in matches if str(match) not in self._known]):
+            return
+        try:
+            found, self._fresh = measure(matches, self._deadline, at_once=at_once), False
+            self._known |= dict(zip(map(str, matches), found, strict=True))
+        except TimeoutError:
+            if self._fresh and not at_once:  # no later run would have more time for it
+                self._known[str(matches[0])] = {}
+            raise
+        finally:
+            if self._file:
+                self._file.write_text(json.dumps(self._known))
+
+    def of(self, match: Match) -> Runs:
+        self.take([match])
+        return {side: [Measured(*run) for run in runs] for side, runs in self._known[str(match)].items()}
 
 
 def write_photos(folder: Path, count: int) -> None:
@@ -106,17 +120,28 @@ def write_photos(folder: Path, count: int) -> None:
             write_atomically(folder / side / f"{seed}.png", encode(noisy.clip(0, 255).astype(np.uint8)))
 
 
-def print_rows(name: str, results: Runs, peak: float) -> None:
-    if not results:
+def print_rows(name: str, matches: list[Runs], peak: float) -> None:
+    """The ratio to the best rival, which is the one that counts, is bold."""
+    if not all("scdjax" in runs for runs in matches):
         print(f"| {name} | did not finish | | | | | |", flush=True)
-    operations = results["released"][0].operations if "released" in results else None
-    for side, (first, *runs) in results.items():
-        seconds = statistics.median(run.seconds for run in runs)
-        ratios = [run.seconds / our.seconds for run, our in zip(runs, results["scdjax"][1:], strict=True)]
-        ratio = f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+        return
+    sides = {side: runs for match in matches for side, runs in match.items()}
+    ratios = {
+        side: [run.seconds / our.seconds for run, our in zip(runs[1:], match["scdjax"][1:], strict=True)]
+        for match in matches
+        for side, runs in match.items()
+        if side != "scdjax"
+    }
+    best = min(ratios, key=lambda side: statistics.median(ratios[side]), default=None)
+    operations = sides["released"][0].operations if "released" in sides else None
+    for side, (first, *runs) in sides.items():
+        seconds, ratio = statistics.median(run.seconds for run in runs), ""
+        if each := ratios.get(side):
+            bold = "**" * (side == best)
+            ratio = f"{bold}{statistics.median(each):.2f}x{bold} ({min(each):.2f} to {max(each):.2f})"
         cells = [
-            f"{seconds:.2f}",
-            "" if side == "scdjax" else ratio,
+            f"{1000 * seconds:.4g}",
+            ratio,
             "" if side == "released" else f"{max(first.seconds - seconds, 0):.0f}",
             f"{runs[-1].gibibytes:.1f}",
             f"{operations / seconds / peak:.0%}" if operations else "",
@@ -128,10 +153,12 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("reference", type=Path, metavar="CLONES")
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=list(CASES))
-    parser.add_argument("--against", nargs="*", default=["released", "tuned"], choices=["released", "tuned"])
+    parser.add_argument("--against", nargs="*", default=["released", "tuned", "compiled"], choices=RIVALS)
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--in-turn", action="store_true", help="one rival at a time, where three exceed the memory")
+    order = parser.add_mutually_exclusive_group()
+    order.add_argument("--in-turn", action="store_true", help="one rival at a time, where all exceed the memory")
+    order.add_argument("--at-once", action="store_true", help="compile everything together, on a machine of many cores")
     parser.add_argument("--results", type=Path, metavar="FILE", help="keep the measurements here, and skip those in it")
     parser.add_argument("--minutes", type=float, default=math.inf, help="stop after this long")
     args = parser.parse_args()
@@ -144,16 +171,23 @@ def parse() -> argparse.Namespace:
 
 
 def print_table(args: argparse.Namespace, results: Results, photos: Path) -> None:
-    products = results.of(Case("matrix_product"), ["scdjax", "tuned"] if args.against else ["scdjax"], 3)
-    peak = 2 * MATRIX_SIDE**3 / min((run.seconds for runs in products.values() for run in runs), default=math.nan)
+    if any(name.endswith("epoch") for name in args.cases):
+        write_photos(photos, EPOCH_STEPS * args.batch)
+    groups = [[side] for side in args.against] if args.in_turn and args.against else [args.against]
+    matches = {
+        name: [Match(case, ["scdjax", *rivals], args.rounds) for rivals in groups]
+        for name in args.cases
+        for case in [dataclasses.replace(CASES[name], batch=args.batch, reference=args.reference, photos=photos)]
+    }
+    product = Match(Case("matrix_product"), ["scdjax", "tuned"] if args.against else ["scdjax"], 3)
+    if args.at_once:
+        results.take([product, *(match for each in matches.values() for match in each)], at_once=True)
+    products = [run.seconds for runs in results.of(product).values() for run in runs]
+    peak = 2 * MATRIX_SIDE**3 / min(products, default=math.nan)
     print(f"Peak matrix product: {peak / 1e9:.0f} GFLOP/s. Batch {args.batch}.\n")
-    print("| case | code | median s | scdjax is faster by | compile s | peak GiB | of peak |\n" + "|---" * 7 + "|")
-    for name in args.cases:
-        if name == "dsp_epoch":
-            write_photos(photos, EPOCH_STEPS * args.batch)
-        case = dataclasses.replace(CASES[name], batch=args.batch, reference=args.reference, photos=photos)
-        for rivals in [[side] for side in args.against] if args.in_turn and args.against else [args.against]:
-            print_rows(name, results.of(case, ["scdjax", *rivals], args.rounds), peak)
+    print("| case | code | median ms | scdjax is faster by | compile s | peak GiB | of peak |\n" + "|---" * 7 + "|")
+    for name, each in matches.items():
+        print_rows(name, [results.of(match) for match in each], peak)
 
 
 def main() -> int:

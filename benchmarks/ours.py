@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,10 @@ import numpy as np
 from workers import EPOCH_STEPS, MATRIX_SIDE, Case, Run
 
 from scdjax import config, runtime
+from scdjax.cache import BudgetCache
+from scdjax.data import training_set
 from scdjax.data.pipeline import Example, batches
+from scdjax.data.resized import Resizer
 from scdjax.features.compiled import Compiled, compute_type
 from scdjax.models.base import IMAGENET
 from scdjax.models.registry import build
@@ -19,9 +22,18 @@ from scdjax.tasks.registry import make_task
 from scdjax.training.step import ShardedStep, initial_state
 
 
-def set_up(tuned: bool) -> None:
+def set_up(side: str) -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the other sides share the GPU
     runtime.keep_freed_memory()  # but no compilation cache: compile time is reported
+
+
+def wait_for(result: object) -> None:
+    jax.block_until_ready(result)
+
+
+def warm_up_runs() -> int:
+    """After the one that compiles."""
+    return 0 if jax.default_backend() == "cpu" else 3
 
 
 def device_peak() -> int | None:
@@ -39,18 +51,23 @@ def _task(name: str, case: Case, **more: object) -> Task:
     return make_task(config.load(name, settings | {"batch_size": case.batch} | more))
 
 
-def _steps(task: Task, stream: Iterator[Example], count: int) -> Run:
+def _steps(task: Task, stream: Callable[[], Iterable[Example]]) -> Run:
     optimizer = task.optimizer(1000)
     step = ShardedStep(task, optimizer)
     state = step.place(initial_state(task, optimizer))
 
-    def run() -> None:
+    def run() -> object:
         nonlocal state
-        for batch in itertools.islice(stream, count):
-            state, _ = step(state, step.shard(batch))
-        jax.block_until_ready(state)
+        for batch in stream():
+            state, metrics = step(state, step.shard(batch))
+        return metrics
 
     return run
+
+
+def _step(task: Task, case: Case) -> Run:
+    batch = case.pairs()
+    return _steps(task, lambda: [batch])
 
 
 def _network(**architecture: object) -> Compiled:
@@ -58,12 +75,13 @@ def _network(**architecture: object) -> Compiled:
 
 
 def matrix_product(case: Case) -> Run:
-    x, product = jnp.ones((MATRIX_SIDE,) * 2, compute_type("auto")), jax.jit(jnp.matmul)
-    return lambda: product(x, x).block_until_ready()
+    x = jax.random.normal(jax.random.key(0), (MATRIX_SIDE,) * 2, compute_type("auto"))
+    product = jax.jit(jnp.matmul)
+    return lambda: product(x, x)
 
 
 def drtanet_training(case: Case) -> Run:
-    return _steps(_task("finetune", case), itertools.repeat(case.pairs()), 1)
+    return _step(_task("finetune", case), case)
 
 
 def drtanet_inference(case: Case) -> Run:
@@ -74,12 +92,29 @@ def drtanet_inference(case: Case) -> Run:
 
 def dsp_step(case: Case) -> Run:
     """With the augmentation, which the authors' step leaves to its loader."""
-    return _steps(_task("dsp", case), itertools.repeat(case.pairs()), 1)
+    return _step(_task("dsp", case), case)
 
 
-def dsp_epoch(case: Case) -> Run:
-    task = _task("dsp", case, **{"data.path": case.photos, "data.split": "all", "data.rotate": False})
-    return _steps(task, batches(task.examples, case.batch, seed=0), EPOCH_STEPS)
+def _on_photos(case: Case) -> Task:
+    return _task("dsp", case, **{"data.path": case.photos, "data.split": "all", "data.rotate": False})
+
+
+def dsp_first_epoch(case: Case) -> Run:
+    """The files are decoded, checked and resized, once for the whole run."""
+    task = _on_photos(case)
+
+    def epoch() -> Iterable[Example]:
+        resizer = Resizer(task.model.sizing, BudgetCache(task.config.data.cache_gb), masks=False, aligner=None)
+        pairs = training_set.without_labels(task.splits.train, resizer, task.config.data)
+        return itertools.islice(batches(task.make_examples(pairs), case.batch, seed=0), EPOCH_STEPS)
+
+    return _steps(task, epoch)
+
+
+def dsp_later_epoch(case: Case) -> Run:
+    task = _on_photos(case)
+    stream = batches(task.examples, case.batch, seed=0)
+    return _steps(task, lambda: itertools.islice(stream, EPOCH_STEPS))
 
 
 def dinov2_forward(case: Case) -> Run:

@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import importlib
 import io
+import math
+import multiprocessing
 import resource
 import time
 from collections.abc import Callable
@@ -16,6 +18,7 @@ import numpy as np
 Run = Callable[[], object]
 EPOCH_STEPS = 3
 MATRIX_SIDE = 4096
+_LEAST_SECONDS = 0.3  # of a round: quicker work is repeated, and queues up on an accelerator as it does in training
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,19 +44,57 @@ class Measured(NamedTuple):
     operations: int | None
 
 
-def serve(side: str, case: Case, pipe: Connection) -> None:
+def _serve(side: str, case: Case, pipe: Connection) -> None:
     """Runs the case on each request. The first run of the released code also counts its arithmetic."""
     module = importlib.import_module("ours" if side == "scdjax" else "theirs")
-    module.set_up(tuned=side != "released")
+    module.set_up(side)
     with contextlib.redirect_stdout(io.StringIO()):
         run = getattr(module, case.work)(case)
-    count = side == "released"
-    pipe.send(None)
-    while pipe.recv():
+
+    def seconds_of(repeats: int) -> float:
         start = time.perf_counter()
-        operations = module.operations(run) if count else None
-        if not count:
-            run()
-        seconds, count = time.perf_counter() - start, False
+        for _ in range(repeats):
+            result = run()
+        module.wait_for(result)
+        return (time.perf_counter() - start) / repeats
+
+    def answer(seconds: float, operations: int | None = None) -> None:
         peak = module.device_peak() or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         pipe.send(Measured(seconds, peak / 2**30, operations))
+
+    pipe.send(None)
+    pipe.recv()
+    operations = module.operations(run) if side == "released" else None
+    first = usual = seconds_of(1)
+    for _ in range(module.warm_up_runs()):
+        usual = seconds_of(1)
+    answer(first, operations)
+    while pipe.recv():
+        answer(usual := seconds_of(math.ceil(_LEAST_SECONDS / usual)))
+
+
+class Worker:
+    """Sets itself up at once. Each `request` is answered to one `receive`; so is the setting up."""
+
+    def __init__(self, side: str, case: Case) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far = context.Pipe()
+        self._process = context.Process(target=_serve, args=(side, case, far))
+        self._process.start()
+        far.close()
+
+    def request(self) -> None:
+        with contextlib.suppress(OSError):  # it has died, which `receive` tells
+            self._pipe.send(True)
+
+    def receive(self, deadline: float) -> Measured | None:
+        """None if the side has died, and said why."""
+        if not self._pipe.poll(None if deadline == math.inf else max(deadline - time.monotonic(), 0)):
+            raise TimeoutError
+        with contextlib.suppress(EOFError, OSError):
+            return self._pipe.recv()
+        return None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()

@@ -1,7 +1,6 @@
 """`benchmarks/compare.py` in slices. A clock and the measurements are simulated: real ones take minutes."""
 
 import importlib
-import multiprocessing
 import sys
 import time
 from pathlib import Path
@@ -20,14 +19,15 @@ def test_each_slice_goes_on_from_the_last_and_the_final_one_prints_all(compare, 
     minutes = {"matrix_product": 1, "drtanet_training": 5, "drtanet_inference": 5, "dsp_step": 20}
     clock, finished = SimpleNamespace(now=0.0), []
 
-    def measure(case, sides, rounds, deadline):
+    def measure(matches, deadline, at_once):
+        ((case, sides, rounds),) = matches
         if case.work not in minutes:
-            raise EOFError  # as when a side dies
+            return [{}]  # as when a side dies
         clock.now += 60 * minutes[case.work]
         if clock.now > deadline:
             raise TimeoutError
         finished.append(case.work)
-        return {side: [compare.Measured(minutes[case.work], 1.0, None)] * (1 + rounds) for side in sides}
+        return [{side: [compare.Measured(minutes[case.work], 1.0, None)] * (1 + rounds) for side in sides}]
 
     monkeypatch.setattr(compare, "measure", measure)
     monkeypatch.setattr(compare, "time", SimpleNamespace(monotonic=lambda: clock.now))
@@ -41,7 +41,18 @@ def test_each_slice_goes_on_from_the_last_and_the_final_one_prints_all(compare, 
     assert rows == ["scdjax", "scdjax", "did not finish", "did not finish"]
 
 
-def test_a_silent_side_is_not_waited_for_beyond_the_deadline(compare):
-    near, _far = multiprocessing.Pipe()
+def test_a_side_is_not_waited_for_beyond_the_deadline(compare):
     with pytest.raises(TimeoutError):
-        compare.receive(near, time.monotonic() + 0.01)
+        compare.measure([compare.Match(compare.Case("matrix_product"), ["scdjax"], 1)], time.monotonic(), at_once=False)
+
+
+def test_the_ratio_to_the_best_rival_is_the_bold_one(compare, capsys):
+    def runs(seconds):
+        return [compare.Measured(seconds, 1.0, None)] * 3
+
+    compare.print_rows("case", [{"scdjax": runs(1), "tuned": runs(3)}, {"scdjax": runs(2), "compiled": runs(4)}], 1.0)
+    assert [line.split(" | ")[3].split(" ")[0] for line in capsys.readouterr().out.splitlines()] == [
+        "",
+        "3.00x",
+        "**2.00x**",
+    ]
