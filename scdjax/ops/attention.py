@@ -9,33 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float
 
 from scdjax.ops import backend
 from scdjax.ops.matmul import matmul
+from scdjax.ops.tiles import tiles
 
 _OUTSIDE = -1e30
-
-
-def _with_halo(x: Array, axis: int, tile: int, radius: int) -> Array:
-    """Splits an axis into (tiles, tile + 2 * radius), with zeros beyond the map."""
-    count, span = -(-x.shape[axis] // tile), tile + 2 * radius
-    blocks = -(-span // tile)
-    padding = [(0, 0)] * x.ndim
-    padding[axis] = (radius, (count + blocks - 1) * tile - x.shape[axis] - radius)
-    x = jnp.pad(x, padding).reshape(*x.shape[:axis], -1, tile, *x.shape[axis + 1 :])
-    shifted = [lax.slice_in_dim(x, i, i + count, axis=axis) for i in range(blocks)]
-    return jnp.concatenate(
-        [lax.slice_in_dim(block, 0, min(tile, span - i * tile), axis=axis + 1) for i, block in enumerate(shifted)],
-        axis + 1,
-    )
-
-
-def _tiles(x: Array, groups: int, tile: tuple[int, int], radius: tuple[int, int]) -> Array:
-    """(n, h, w, c) as (n, tile rows, tile columns, groups, rows, columns, c / groups)."""
-    x = _with_halo(_with_halo(x, 2, tile[1], radius[1]), 1, tile[0], radius[0])
-    return x.reshape(*x.shape[:5], groups, -1).transpose(0, 1, 3, 5, 2, 4, 6)
 
 
 def _offsets(tile: int, radius: int) -> np.ndarray:
@@ -63,8 +43,8 @@ def local_attention(
     # Accelerators want large products; a CPU pays for every masked logit.
     side = (4 if all(radius) else 8) * (1 if backend.target() == "cpu" else 2)
     tile = min(side if radius[0] else 1, h), min(side if radius[1] else 1, w)
-    q = _tiles(queries, groups, tile, (0, 0))
-    k, v = (_tiles(x, groups, tile, radius) for x in (keys, values))
+    q = tiles(queries, groups, tile, (0, 0))
+    k, v = (tiles(x, groups, tile, radius) for x in (keys, values))
     outer, depth, span = q.shape[:4], q.shape[-1], k.shape[4:6]
     rows, columns = _offsets(tile[0], radius[0]), _offsets(tile[1], radius[1])
     wide, matrix = jnp.promote_types(q.dtype, jnp.float32), (tile[0] * tile[1], span[0] * span[1])
