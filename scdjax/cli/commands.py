@@ -116,7 +116,10 @@ def run_sweep(args: Namespace) -> int:
             *["--small"] * args.small,
             *(f"--config.{k}={v}" for k, v in args.overrides.items()),
         ]
-        failed = sweep_run.run_all(plan, again, args.gpus.split(",") if args.gpus else sweep_run.visible_gpus())
+        if args.jobs < 1:
+            raise UserError(f"--jobs is {args.jobs}. It must be at least 1.")
+        gpus = args.gpus.split(",") if args.gpus else sweep_run.visible_gpus()
+        failed = sweep_run.run_all(plan, again, gpus, args.jobs)
     elif 0 <= args.trial < len(plan.jobs):
         sweep_run.run_here(plan.jobs[args.trial])
     else:

@@ -100,7 +100,8 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--dry-run", action="store_true", help="list the runs and stop")
     sub.add_argument("--small", action="store_true", help="a check: two steps of tiny networks, on one seed and fold")
     sub.add_argument("--trial", type=int, metavar="INDEX", help="run this trial alone, as in a Slurm array")
-    sub.add_argument("--gpus", metavar="0,1", help="run one trial on each of these (all that are visible)")
+    sub.add_argument("--gpus", metavar="0,1", help="run trials on each of these (all that are visible)")
+    sub.add_argument("--jobs", type=int, default=1, metavar="N", help="trials at once on each GPU, or on the CPU (1)")
 
     sub = command("evaluate", "Score a detector on labelled pairs.")
     sub.add_argument("model", nargs="?", help=model_help)

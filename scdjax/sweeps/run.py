@@ -74,14 +74,15 @@ def visible_gpus() -> list[str]:
     return [] if found.returncode else found.stdout.split()
 
 
-def run_all(plan: Plan, arguments: list[str], gpus: list[str]) -> list[Job]:
-    """Runs the unfinished jobs, one on each GPU at a time, and returns those that failed.
+def run_all(plan: Plan, arguments: list[str], gpus: list[str], at_once: int = 1) -> list[Job]:
+    """Runs the unfinished jobs, `at_once` on each GPU or else on the CPU, and returns those that failed.
 
     `arguments` are those of the command line that made the plan.
     """
     free: queue.Queue[dict[str, str]] = queue.Queue()
-    for setting in [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}]:
-        free.put(setting)
+    sharing = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if at_once > 1 else {}  # or the first takes all the memory
+    for setting in ([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}]) * at_once:
+        free.put(setting | sharing)
     started: dict[Job, Future[bool]] = {}
 
     def run(job: Job) -> bool:
@@ -115,7 +116,7 @@ def run_all(plan: Plan, arguments: list[str], gpus: list[str]) -> list[Job]:
         return 1 + max(map(depth, job.needs), default=0)
 
     with deferred_signals() as received, ThreadPoolExecutor(free.qsize()) as pool:
-        for job in sorted(plan.jobs, key=depth):
+        for job in sorted(plan.stages + plan.trials, key=depth):
             started[job] = pool.submit(run, job)
         failed = [job for job, future in started.items() if not future.result()]
     if received:
