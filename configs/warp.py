@@ -16,7 +16,7 @@ def get_config() -> ConfigDict:
     config.batch_size = 32
     config.steps = 50_000
     config.data.size = 240
-    config.model.update(encoder="vgg16", width=1.0, residual=False)
-    config.augment = ConfigDict({"strength": 0.3, "true_flow": 0.0})
+    config.model.update(encoder="vgg16", width=1.0, residual=False, radius=2)
+    config.augment = ConfigDict({"strength": 0.3, "layers": 0, "true_flow": 0.0})
     config.optimizer.update(learning_rate=3e-3, weight_decay=1e-5, warmup=0.02)
     return config

@@ -27,6 +27,7 @@ SINCE_VERSION_1 = (
     "evaluators",
     "patience",
     "alignment.encoder",
+    "alignment.dense",
     "data.val_fold",
     "data.fold_rule",
     "data.bands",
@@ -74,6 +75,9 @@ _RANGES: dict[str, tuple[float, float]] = {
     "optimizer.learning_rate": (0, math.inf),
     "augment.true_flow": (0, 1),
     "augment.strength": (0, 1),
+    "augment.layers": (0, 8),
+    "model.radius": (1, 8),
+    "pretraining.steps": (0, 2**31),
     **dict.fromkeys(_NOT_NEGATIVE, (0, math.inf)),
     "optimizer.warmup": (0, 0.9),
 }
@@ -105,7 +109,7 @@ def defaults(task: str) -> ConfigDict:
             "eval_every": AUTOMATIC,
             "evaluators": "auto",
             "patience": 0,
-            "alignment": {"encoder": "resnet18"},
+            "alignment": {"encoder": "resnet18", "dense": True},
             "data": {
                 "path": "generated",
                 "fold": 0,

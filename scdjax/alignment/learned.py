@@ -21,12 +21,13 @@ def _flow(network: WarpNet, before: Array, after: Array) -> Array:
 
 def learned_flow(path: PathLike) -> Refinement:
     """From a `warp` run or a DGC-Net checkpoint. Its flow is followed everywhere, unverified."""
-    network = source_model(str(path)).network
+    network = (model := source_model(str(path))).network
     if not isinstance(network, WarpNet):
         raise UserError(f"{path} holds no warping network, so it cannot align. Name a `warp` run.")
-    flow, shape = Compiled(network, "float32").function(_flow), (network.size, network.size)
+    flow = Compiled(network, "float32").function(_flow)
 
     def refine(pair: WorkingPair, warp: Warp) -> Warp:
+        shape = (network.size, network.size) if network.size else model.sizing.shape(*warp.shape)
         images = (resize_image(image, shape)[None] for image in (pair.before.pixels, warp.apply(pair.after.pixels)))
         return warp.refined(np.asarray(flow(*images)[0]))
 

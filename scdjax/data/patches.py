@@ -22,9 +22,9 @@ class Patches:
     An example has `before` and `after`, uint8 RGB, and `mask`: 1 is change, 0 is none, and IGNORE is in no loss.
     """
 
-    def __init__(self, pairs: TrainingSet, *, rotate: bool) -> None:
+    def __init__(self, pairs: TrainingSet, *, rotate: bool, side: int | None = None) -> None:
         sizing = pairs.resizer.sizing
-        self._pairs, self._size = pairs, sizing.size
+        self._pairs, self._size = pairs, min(side or sizing.size, sizing.size)
         self._patches = [
             _Patch(index, Window(top, left, self._size, self._size), quarter_turns)
             for index, summary in enumerate(pairs.summaries)

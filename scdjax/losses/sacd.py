@@ -25,6 +25,8 @@ class Weights(NamedTuple):
 
 
 PAPER_WEIGHTS = Weights(alpha=4.0, beta=1.0, gamma=1.0)
+DECIDING_COST = 4 * PAPER_WEIGHTS.beta
+"""A pixel's loss, M cost - 2 beta log M, is least at M = 2 beta / cost, which is a half at this cost."""
 
 
 def normalized(features: Array) -> Array:

@@ -35,16 +35,19 @@ class ChangeDistance:
     steepness: float = 10.0
     """The log odds of change at twice the threshold."""
 
-    def structure(self, before: Array, after: Array, cells: tuple[int, ...]) -> Float[Array, "n y x 1"]:
-        """From 0 where both photos are featureless towards 1 where either has edges, whatever the exposure."""
+    def contrast(self, images: Array, cells: tuple[int, ...]) -> Float[Array, "n y x 1"]:
+        """Of each cell's edges, in percent, whatever the exposure."""
+        grey = space_to_depth(images.astype(jnp.float32), 2).mean(-1, keepdims=True)
+        percent = 100 * jnp.log(grey + self.shadow_offset)
+        return average_pool(jnp.abs(percent - blur(percent, self.edge_sigma)), cells)
 
-        def contrast(images: Array) -> Array:
-            grey = space_to_depth(images.astype(jnp.float32), 2).mean(-1, keepdims=True)
-            percent = 100 * jnp.log(grey + self.shadow_offset)
-            return average_pool(jnp.abs(percent - blur(percent, self.edge_sigma)), cells)
-
-        most = jnp.maximum(contrast(before), contrast(after))
+    def structure_of(self, first_contrast: Array, second_contrast: Array) -> Array:
+        """From 0 where both photos are featureless towards 1 where either has edges."""
+        most = jnp.maximum(first_contrast, second_contrast)
         return most / (most + self.edge_contrast)
+
+    def structure(self, before: Array, after: Array, cells: tuple[int, ...]) -> Float[Array, "n y x 1"]:
+        return self.structure_of(self.contrast(before, cells), self.contrast(after, cells))
 
     def __call__(
         self, a: Float[Array, "n y x c"], b: Float[Array, "n y x c"], structure: Array

@@ -16,6 +16,11 @@ Maps = Float[Array, "n h w c"]
 _NEVER = 100.0  # taken off a logit, so that the cell gets no weight
 
 
+def _squared_distances(h: int, w: int) -> Float[Array, "cells cells"]:
+    rows, columns = (np.square(np.arange(k) - np.arange(k)[:, None]).astype(np.float32) for k in (h, w))
+    return (jnp.asarray(rows)[:, None, :, None] + jnp.asarray(columns)[:, None]).reshape(h * w, h * w)
+
+
 @dataclasses.dataclass(frozen=True)
 class ContextCues:
     """Lengths are in cells. The defaults were chosen with a linear probe on the field suite."""
@@ -29,11 +34,21 @@ class ContextCues:
     far: float = 4.0
     """From here on, a similar cell is taken to be of another thing."""
 
+    def _over_things(self, cosines: Array, apart: Array, values: Array) -> Array:
+        return jax.nn.softmax(cosines / self.temperature - apart / (2 * self.thing_sigma**2)) @ values
+
+    def over_things(self, features: Maps, values: Maps) -> Maps:
+        """Each cell's mean of `values` over the cells nearby that resemble it."""
+        n, h, w, _ = features.shape
+        features = features.astype(jnp.float32)
+        cells = unit_length(features - features.mean((1, 2), keepdims=True) + 1e-4).reshape(n, h * w, -1)
+        means = self._over_things(cells @ cells.mT, _squared_distances(h, w), values.reshape(n, h * w, -1))
+        return means.reshape(values.shape)
+
     def __call__(self, a: Maps, b: Maps, distances: Maps) -> Maps:
         """From centred features and some distances between them. None depends on which photo came first."""
         n, h, w, _ = a.shape
-        rows, columns = (np.square(np.arange(k) - np.arange(k)[:, None]).astype(np.float32) for k in (h, w))
-        apart = (jnp.asarray(rows)[:, None, :, None] + jnp.asarray(columns)[:, None]).reshape(h * w, h * w)
+        apart = _squared_distances(h, w)
         a, b = (unit_length(x + 1e-4).reshape(n, h * w, -1) for x in (a, b))
         own = [x @ x.transpose(0, 2, 1) for x in (a, b)]
         is_near = apart < self.far**2
@@ -41,7 +56,7 @@ class ContextCues:
 
         def of_photo(cosines: Array) -> Array:
             """The distances over the cell's thing; what similar things elsewhere did not undergo; how unique it is."""
-            of_thing = jax.nn.softmax(cosines / self.temperature - apart / (2 * self.thing_sigma**2)) @ roots
+            of_thing = self._over_things(cosines, apart, roots)
             elsewhere = cosines - _NEVER * is_near
             unshared = a - b - jax.nn.softmax(elsewhere / self.temperature) @ (a - b)
             uniqueness = jnp.minimum(1 - elsewhere.max(-1, keepdims=True), 1)

@@ -11,21 +11,22 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from scdjax.errors import UserError
-from scdjax.models.base import IMAGENET
-from scdjax.models.encoder import build_encoder
+from scdjax.models.backbone import CELL, up_to_cell
 from scdjax.models.layers import Block, Conv, ConvNorm, Rng
 from scdjax.models.registry import register_network
 from scdjax.ops import warp
 from scdjax.ops.correlation import expected_offset, global_correlation
+from scdjax.ops.local import block_mean
 from scdjax.ops.norm import unit_length
 from scdjax.ops.resize import resize
 
 TOP = 4
+"""Level n of a pyramid has the stride 2^n."""
 _WIDTHS = ((128, 96, 64, 32),) * 3 + ((128, 128, 96, 64, 32),) * 2
 _DILATIONS = ((1, 4, 12, 16), (1, 4, 6, 8), (1, 2, 3, 4), (1,) * 5, (1,) * 5)
 
-Feedback = Callable[[int, Array, Array], Array]
-"""From a level, and its warped source and target features, to a term for the first layer of that level's decoder."""
+Feedback = Callable[[int, Array, Array, Array], Array]
+"""From a level, its grid so far, and its warped source and target features, to a term for its decoder's first layer."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +72,8 @@ class WarpNet(nnx.Module):
 
     DGC-Net's decoders give absolute grids, and its global correlation ties the weights to one `size`. With `residual`
     they correct the flow so far, starting from none, and also see where a local correlation points. That form works
-    untrained, learns in minutes, and stops refining at stride 2. `width` scales the decoders.
+    untrained, learns in minutes, and stops refining at stride 2, or at the `encoder`'s finest. With `size` 0 it takes
+    images as they come. `width` scales the decoders.
 
     Coordinates are float32 whatever the features are: near the rim of 240 pixels, bfloat16 has steps of half a pixel.
     An absolute grid passes through every layer of DGC-Net's decoders, so those compute in float32 throughout.
@@ -84,28 +86,42 @@ class WarpNet(nnx.Module):
         residual: bool = False,
         matchability: bool = True,
         correlation: LocalCorrelation = LocalCorrelation(),
+        encoder: str = "vgg16",
         *,
         rng: Rng,
     ) -> None:
-        if size % 16:
-            raise UserError(f"data.size is {size}, but the warping network needs a multiple of 16.")
+        if size % CELL:
+            raise UserError(f"data.size is {size}, but the warping network needs a multiple of {CELL}.")
         self.size, self.residual, self.correlation = size, residual, correlation
-        self.pyramid = build_encoder("vgg16", rng=rng)
-        self.levels = tuple(range(TOP, 0 if residual else -1, -1))
+        self.pyramid = up_to_cell(encoder, rng)
+        self.pyramid.eval()
+        self.finest = TOP + 1 - len(self.pyramid.strides)
+        if self.pyramid.strides != tuple(2**level for level in range(self.finest, TOP + 1)) or self.finest > 2:
+            raise UserError(f"model.encoder is {encoder}, but the warping network needs levels of stride 4, 8 and 16.")
+        if not residual and (self.finest or not size):
+            raise UserError("DGC-Net needs model.encoder=vgg16 and a square data.view. Or set model.residual=true.")
+        self.widths = (3,) * self.finest + self.pyramid.widths
+        self.levels = tuple(range(TOP, max(self.finest, int(residual)) - 1, -1))
         self.decoders: nnx.Dict = nnx.Dict()
         for level in self.levels:
-            inputs = (size // 16) ** 2 if level == TOP and not residual else 2 * self.pyramid.widths[level]
+            inputs = (size // CELL) ** 2 if level == TOP and not residual else 2 * self.widths[level]
             widths = (
                 inputs + (6 + (2 * correlation.radius + 1) ** 2 if residual else 2),
                 *(max(4, round(width * w)) for w in _WIDTHS[level]),
             )
             options = {"outputs": 3, "gain": 0.0} if residual else {"outputs": 2}
             self.decoders[f"level{level}"] = Decoder(widths, dilations=_DILATIONS[level], rng=rng, **options)  # type: ignore[arg-type]
-        self.matchability = Decoder((128, 64, 32, 16), 1, last=1, rng=rng) if matchability else None
+        widths = (2 * self.widths[self.finest], 64, 32, 16)
+        self.matchability = Decoder(widths, 1, last=1, rng=rng) if matchability else None
+
+    def resized(self, images: Array) -> Array:
+        """To the working size."""
+        return resize(images.astype(jnp.float32), (self.size, self.size)) if self.size else images
 
     def features(self, images: Array, dtype: DTypeLike = jnp.float32) -> list[Array]:
-        """The frozen pyramid of RGB values of 0 to 255, at the working size."""
-        return jax.lax.stop_gradient(self.pyramid(resize(IMAGENET(images, dtype), (self.size, self.size))))
+        """The frozen pyramid of RGB values of 0 to 255. Where the encoder has no level, it holds the pixels."""
+        pixels = self.pyramid.normalization(self.resized(images), dtype)
+        return jax.lax.stop_gradient([*(block_mean(pixels, 2**n) for n in range(self.finest)), *self.pyramid(pixels)])
 
     def _top(self, source: Array, target: Array) -> Array:
         source, target = source.astype(jnp.float32), target.astype(jnp.float32)
@@ -142,7 +158,7 @@ class WarpNet(nnx.Module):
             warped = warp.sample(source, jax.lax.stop_gradient(grid), clamp=True)
         else:
             warped = warp.sample(source.astype(jnp.float32), grid)
-        terms = [feedback(level, warped, target)] if feedback and level < TOP else []
+        terms = [feedback(level, grid, warped, target)] if feedback and level < TOP else []
         if not self.residual:
             return decoder(jnp.concatenate([warped, target, grid], -1, jnp.float32), *terms)
         flow = warp.grid_to_flow(grid)
@@ -156,5 +172,6 @@ class WarpNet(nnx.Module):
     def match_logit(self, source: list[Array], target: list[Array], grids: list[Array]) -> Float[Array, "n h w 1"]:
         """DGC-Net's matchability. Like its finest decoder, it sees the source as the next coarser grid warps it."""
         assert self.matchability is not None
-        warped = warp.sample(source[0], self.enlarge(grids[1], target[0].shape[1:3]))
-        return self.matchability(jnp.concatenate([warped, target[0]], -1))
+        finest = self.finest
+        warped = warp.sample(source[finest], self.enlarge(grids[finest + 1], target[finest].shape[1:3]))
+        return resize(self.matchability(jnp.concatenate([warped, target[finest]], -1)), target[0].shape[1:3])

@@ -84,7 +84,7 @@ class Task(abc.ABC):
 
     def make_examples(self, pairs: TrainingSet) -> Examples:
         """What batches are made of: anything with a length that, called with an index and a generator, gives a dict."""
-        return Patches(pairs, rotate=self.config.data.rotate)
+        return Patches(pairs, rotate=self.config.data.rotate, side=self.config.data.get("crop"))
 
     def optimizer(self, steps: int) -> optax.GradientTransformation:
         return make_optimizer(self.config.optimizer, steps)
@@ -115,7 +115,7 @@ class Task(abc.ABC):
             Sizing(data.view, data.size, **constants.sizing).settled(
                 first.shape, georeferenced=bool(first.metres_per_pixel)
             ),
-            alignment={**default_settings(), **constants.alignment},
+            alignment={**default_settings(), "dense": config.alignment.dense, **constants.alignment},
             alignment_encoder=alignment_encoder(config.alignment.encoder) if self.detects else None,
             held_out=self.splits.held_out,
             bands=parse_bands(data.bands, "data.bands"),

@@ -1,5 +1,6 @@
 """Pretraining the warping network on random warps of single images and, where it is known, on pairs' true flow."""
 
+import dataclasses
 import functools
 
 import jax
@@ -8,23 +9,30 @@ import numpy as np
 import optax
 from flax import nnx
 from jax import Array
+from ml_collections import ConfigDict
 
 from scdjax.data.augment import colour_jitter
 from scdjax.data.pipeline import Example, Examples
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
-from scdjax.geometry.random_warps import random_warp
 from scdjax.images.resizing import resize_labels
 from scdjax.losses.sacd import grid_error
 from scdjax.losses.supervised import weighted_mean
 from scdjax.models.registry import Architecture
-from scdjax.models.warp_net import WarpNet
+from scdjax.models.warp_net import LocalCorrelation, WarpNet
 from scdjax.ops import warp
+from scdjax.ops.collectives import gather_batch, shard_index
 from scdjax.ops.resize import average_pool
+from scdjax.synthetic.moved_layers import warped_pair
 from scdjax.tasks.base import Batch, Metrics, Task
 from scdjax.tasks.registry import register_task
 
 TRAINED = nnx.All(nnx.Param, nnx.Not(nnx.PathContains("pyramid")))
+
+
+def working_size(data: ConfigDict) -> int:
+    """A warping network's `size`."""
+    return 0 if data.view == "area" else data.size
 
 
 class _WithFlow:
@@ -55,20 +63,24 @@ class WarpPretraining(Task):
 
     def architecture(self) -> Architecture:
         model = self.config.model
-        if model.encoder != "vgg16":
-            raise UserError(f"model.encoder is {model.encoder}, but the warping network is built on vgg16.")
-        shape = {"size": self.config.data.size, "width": model.width}
-        return {"network": "warp_net", **shape, "residual": model.residual, "matchability": not model.residual}
+        correlation = dataclasses.asdict(LocalCorrelation(model.get("radius", LocalCorrelation.radius)))
+        shape = {"encoder": model.encoder, "size": working_size(self.config.data), "width": model.width}
+        form = {"residual": model.residual, "matchability": not model.residual, "correlation": correlation}
+        return {"network": "warp_net", **shape, **form}
 
     def make_examples(self, pairs: TrainingSet) -> Examples:
         return _WithFlow(pairs) if self.config.augment.true_flow else super().make_examples(pairs)
 
     def loss(self, network: WarpNet, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
-        def draw(key: Array, example: Batch) -> tuple[Array, Array, Array]:
+        layers = range(1, 1 + self.config.augment.get("layers", 0))
+        images = gather_batch(batch["after"][:, ::-1]).astype(jnp.float32)
+        rows = shard_index() * len(keys) + jnp.arange(len(keys))
+        others = [images[(rows + shift) % len(images)] for shift in layers]
+
+        def draw(key: Array, example: Batch, others: list[Array]) -> tuple[Array, Array, Array]:
             kind, time, grid, first, second = jax.random.split(key, 5)
-            source = jnp.where(jax.random.bernoulli(time), example["before"], example["after"]).astype(jnp.float32)
-            truth = random_warp(grid, (network.size, network.size), self.config.augment.strength)
-            target = warp.sample(source[None], truth[None], clamp=True)[0]
+            image = jnp.where(jax.random.bernoulli(time), example["before"], example["after"]).astype(jnp.float32)
+            source, target, truth = warped_pair(grid, image, others, self.config.augment.strength)
             if "grid" in example:
                 real = jax.random.bernoulli(kind, self.config.augment.true_flow)
                 made = {"after": source, "before": target, "grid": truth}
@@ -76,13 +88,14 @@ class WarpPretraining(Task):
             jitter = functools.partial(colour_jitter, strength=0.4, hue=0.05)
             return jitter(first, source), jitter(second, target), truth
 
-        source, target, truth = jax.vmap(draw)(keys, batch)
-        pyramids = [network.features(x, self.dtype) for x in (source, target)]
+        source, target, truth = jax.vmap(draw)(keys, batch, others)
+        both = network.features(jnp.stack([source, target], 1).reshape(-1, *source.shape[1:]), self.dtype)
+        pyramids = [[level[side::2] for level in both] for side in range(2)]
         grids, valid, flow = network(pyramids[0], pyramids[1]), warp.in_view(truth), warp.grid_to_flow(truth)
         errors = []
         for grid in grids:
             total, seen = (average_pool(x * valid[..., None], grid.shape[1:3]) for x in (flow, 1.0))
-            coarse = warp.flow_to_grid(total / (seen + 1e-6) * grid.shape[1] / network.size)
+            coarse = warp.flow_to_grid(total / (seen + 1e-6) * grid.shape[1] / truth.shape[1])
             errors.append(grid_error(grid, coarse, seen[..., 0] > 0.99))
         metrics = {"epe": weighted_mean(jnp.linalg.norm(warp.grid_to_flow(grids[0]) - flow, axis=-1), valid)}
         loss = jnp.stack(errors).sum()

@@ -8,6 +8,7 @@ import jax
 from etils import epath
 from ml_collections import ConfigDict
 
+from scdjax import config as configs
 from scdjax import files, runtime
 from scdjax.data.pipeline import batches
 from scdjax.errors import UserError
@@ -24,6 +25,12 @@ from scdjax.weights import model_file
 from scdjax.weights.model import Model
 
 log = logging.getLogger(__name__)
+_PRETRAINING_FOLDER = "pretraining"
+_PASSED_ON = (
+    *("init", "seed", "batch_size", "parallel", "precision", "remat", "model."),
+    *(f"data.{key}" for key in ("path", "fold", "val_fold", "split", "bands", "scenes", "size", "view", "cache_gb")),
+)
+"""The beginnings of the keys that a run passes on to its pretraining."""
 
 
 def total_steps(config: ConfigDict, task: Task) -> int:
@@ -90,6 +97,17 @@ class _Run:
         return state
 
 
+def _after_pretraining(config: ConfigDict, folder: epath.Path) -> ConfigDict:
+    """With `init` set to the run that the section `pretraining` asks for, which is trained now if it has not been."""
+    if "pretraining" not in config or not config.pretraining.steps:
+        return config
+    stage, ours = configs.load(config.pretraining.config), configs.flatten(config)
+    shared = {key: ours[key] for key in configs.flatten(stage) if key in ours and key.startswith(_PASSED_ON)}
+    log.info("Pretraining with %s.", config.pretraining.config)
+    train(configs.override(stage, shared | {"steps": config.pretraining.steps}), folder / _PRETRAINING_FOLDER)
+    return configs.override(config, {"init": folder / _PRETRAINING_FOLDER})
+
+
 @runtime.root_logger_kept()
 def train(config: ConfigDict, workdir: files.PathLike) -> Model:
     """Trains in `workdir`, or goes on with the run that is there, and writes its model and report."""
@@ -99,7 +117,7 @@ def train(config: ConfigDict, workdir: files.PathLike) -> Model:
     with run_folder.locked(folder):
         earlier = run_folder.read(folder)
         config = earlier.continued_by(config) if earlier else config
-        task = make_task(config, earlier.constants if earlier else None)
+        task = make_task(_after_pretraining(config, folder), earlier.constants if earlier else None)
         if any(source.trained_on is None for source in task.sources):
             run_folder.warn_of_seen_tests(config)
         steps = total_steps(config, task)
