@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # pip compiles nothing here, so Python must keep what it compiles on first use.
 unexport PYTHONDONTWRITEBYTECODE

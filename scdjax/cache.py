@@ -2,12 +2,9 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
-
-Arrays = TypeVar("Arrays")
-"""Arrays in any nesting of tuples and lists."""
 
 
 class BudgetCache:
@@ -18,7 +15,8 @@ class BudgetCache:
         self._kept: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable, make: Callable[[], Arrays]) -> Arrays:
+    def get[Arrays](self, key: Hashable, make: Callable[[], Arrays]) -> Arrays:
+        """`make` gives arrays in any nesting of tuples and lists."""
         if key in self._kept:
             return self._kept[key]
         value = make()

@@ -15,7 +15,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from scdjax.errors import UserError
-from scdjax.plugins import Given, Registry
+from scdjax.plugins import Registry
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 AUTOMATIC = -1
@@ -49,7 +49,10 @@ _CHOICES = {
 _NOT_NEGATIVE = (
     *(f"loss.{key}" for key in ("dice", "margin", "self_training", "alpha", "beta", "gamma", "redundancy")),
     *(f"loss.{key}" for key in ("smoothness", "levels", "change_weight")),
-    *(f"optimizer.{key}" for key in ("weight_decay", "trust", "warp_rate", "fresh_warp_rate", "segmenter_rate")),
+    *(
+        f"optimizer.{key}"
+        for key in ("weight_decay", "trust", "pretrained_rate", "warp_rate", "fresh_warp_rate", "segmenter_rate")
+    ),
     *("data.unlabelled", "data.disk_cache_gb"),
 )
 _RANGES: dict[str, tuple[float, float]] = {
@@ -138,7 +141,7 @@ def defaults(task: str) -> ConfigDict:
     )
 
 
-def register_config(name: str) -> Callable[[Given], Given]:
+def register_config[Given](name: str) -> Callable[[Given], Given]:
     """Decorates a function that returns a config, so that `--config` and `load` can name it.
 
     Args:

@@ -3,15 +3,12 @@
 import functools
 import importlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from scdjax.errors import UserError
 
 ENTRY_POINT_GROUP = "scdjax.plugins"
 HOW_TO_ADD = "install the package that defines it, or name its module with `scdjax --plugin MODULE`"
-
-Part = TypeVar("Part")
-Given = TypeVar("Given")
 
 
 def load_plugin(module: str) -> None:
@@ -42,7 +39,7 @@ def _origin(part: Any) -> str:
     return f"{function.__module__}.{function.__qualname__}"
 
 
-class Registry(Mapping[str, Part], Generic[Part]):
+class Registry[Part](Mapping[str, Part]):
     """The parts of one `kind`, by name. Importing the module `built_in` registers the package's own.
 
     Installed plug-ins are imported when a name is not found, or when all names are listed.
@@ -52,7 +49,7 @@ class Registry(Mapping[str, Part], Generic[Part]):
         self.kind, self._built_in = kind, built_in
         self._parts: dict[str, Any] = {}
 
-    def register(self, name: str) -> Callable[[Given], Given]:
+    def register[Given](self, name: str) -> Callable[[Given], Given]:
         if not isinstance(name, str):
             raise UserError(f'register_{self.kind} takes a name: write @register_{self.kind}("my_{self.kind}").')
 

@@ -62,7 +62,7 @@ def footprint(grid: Georeference, shape: Shape, other: Georeference) -> Window |
                 grid.crs, other.crs, x.min(), y.min(), x.max(), y.max()
             )
         x, y = np.array([west, east, west, east]), np.array([south, south, north, north])
-        if not np.isfinite([x, y]).all():
+        if not np.isfinite(x + y).all():
             return None
     columns, rows = _apply(~other.transform, x, y)
     top, left = (math.floor(values.min() + _SAME_PLACE) for values in (rows, columns))

@@ -17,7 +17,8 @@ _AT_ONCE = 1000  # objects that are reprojected together
 
 
 def _placed(ring: Ring, georeference: Georeference) -> list[list[float]]:
-    return np.transpose(georeference.transform @ np.concatenate([ring, ring[:1]]).T).tolist()
+    x, y = np.concatenate([ring, ring[:1]]).T
+    return np.transpose(georeference.transform @ (x, y)).tolist()
 
 
 def _wound(ring: Sequence[Sequence[float]], *, outer: bool) -> list[list[float]]:

@@ -1,7 +1,7 @@
-"""What the comparison head is told about each coarse cell. None of it is learned, so training computes it once."""
+"""What the comparison head is told about each coarse cell."""
 
 import dataclasses
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -10,7 +10,6 @@ from scdjax.models.backbone import CELL
 from scdjax.models.change_vectors import ChangeDistance
 from scdjax.ops.correlation import local_distances, wide_distances
 
-Level = TypeVar("Level")
 Pyramids = tuple[list[Array], list[Array]]
 """A backbone's levels for the first photos, and for the second."""
 
@@ -38,7 +37,7 @@ class Cues(NamedTuple):
         return 5 * strides.count(CELL) + 2
 
 
-def levels_at(stride: int, pyramid: list[Level], strides: tuple[int, ...]) -> list[Level]:
+def levels_at[Level](stride: int, pyramid: list[Level], strides: tuple[int, ...]) -> list[Level]:
     return [level for level, each in zip(pyramid, strides, strict=True) if each == stride]
 
 

@@ -14,7 +14,7 @@ from scdjax.errors import UserError
 from scdjax.models.base import IMAGENET, Normalization
 from scdjax.models.layers import Rng, generator_of
 from scdjax.models.registry import NETWORKS, construct
-from scdjax.plugins import Given, Registry
+from scdjax.plugins import Registry
 
 KeyNames = Sequence[tuple[str, str | Callable[[re.Match[str]], str]]]
 """Patterns and replacements for `re.sub`. Applied in turn to a weight's dotted path, they give PyTorch's name."""
@@ -84,7 +84,7 @@ class EncoderSpec:
 ENCODERS: Registry[Callable[[], EncoderSpec]] = Registry("encoder", "scdjax.models.encoders")
 
 
-def register_encoder(name: str) -> Callable[[Given], Given]:
+def register_encoder[Given](name: str) -> Callable[[Given], Given]:
     """Decorates a function that returns an `EncoderSpec`, so that `model.encoder` can name it.
 
     Args:

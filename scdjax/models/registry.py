@@ -10,7 +10,7 @@ from flax import nnx
 
 from scdjax.errors import UserError
 from scdjax.models.layers import Rng
-from scdjax.plugins import Given, Registry
+from scdjax.plugins import Registry
 
 Architecture = Mapping[str, Any]
 """`network`, a registered name, and the arguments of that network's constructor."""
@@ -19,7 +19,7 @@ NETWORKS: Registry[Callable[..., nnx.Module]] = Registry("network", "scdjax.mode
 _RANDOMNESS = ("rng", "rngs")
 
 
-def register_network(name: str) -> Callable[[Given], Given]:
+def register_network[Given](name: str) -> Callable[[Given], Given]:
     """Decorates an `nnx.Module` class, so that tasks can build it and model files can name it.
 
     Its constructor takes `rngs` (an `nnx.Rngs`), and arguments that JSON can hold or that are dataclasses of such. A

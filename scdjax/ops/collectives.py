@@ -6,11 +6,9 @@ Under `jit` an array already is the global batch, and these functions do nothing
 import contextlib
 import contextvars
 from collections.abc import Iterator
-from typing import TypeVar
 
 from jax import Array, lax
 
-T = TypeVar("T")
 _axis: contextvars.ContextVar[str | None] = contextvars.ContextVar("axis", default=None)
 
 
@@ -32,11 +30,11 @@ def shard_index() -> Array | int:
     return lax.axis_index(axis) if (axis := _axis.get()) else 0
 
 
-def sum_shards(x: T) -> T:
+def sum_shards[T](x: T) -> T:
     return lax.psum(x, axis) if (axis := _axis.get()) else x
 
 
-def mean_shards(x: T) -> T:
+def mean_shards[T](x: T) -> T:
     return lax.pmean(x, axis) if (axis := _axis.get()) else x
 
 

@@ -10,14 +10,14 @@ from ml_collections import ConfigDict
 from scdjax.errors import UserError
 from scdjax.models.prediction import Prediction
 from scdjax.models.registry import NETWORKS
-from scdjax.plugins import Given, Registry
+from scdjax.plugins import Registry
 from scdjax.tasks.base import Task
 from scdjax.weights.model import Constants
 
 TASKS: Registry[type[Task]] = Registry("task", "scdjax.tasks.built_in")
 
 
-def register_task(name: str) -> Callable[[Given], Given]:
+def register_task[Given](name: str) -> Callable[[Given], Given]:
     """Decorates a subclass of `Task`, so that a config can name it. `Task` has an example.
 
     Args:

@@ -3,15 +3,12 @@
 import contextlib
 import hashlib
 from collections.abc import Iterator
-from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from scdjax.errors import UserError
-
-Tree = TypeVar("Tree")
 
 
 def check_joined() -> None:
@@ -31,7 +28,7 @@ def check_same_data(digest: str) -> None:
             raise UserError(f"Process {others[0]} has other training data than process 0. Copy data.path there again.")
 
 
-def from_first(arrays: Tree) -> Tree:
+def from_first[Tree](arrays: Tree) -> Tree:
     """Process 0's values. The others give arrays of the same shapes."""
     if jax.process_count() == 1:
         return arrays

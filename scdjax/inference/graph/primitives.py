@@ -1,6 +1,7 @@
 """JAX's primitives as nodes. A rule takes the operands, and the primitive's parameters by name."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,7 +36,7 @@ def _slice(x: Node, *, start_indices: Axes, limit_indices: Axes, strides: Axes |
 
 
 def _split(x: Node, *, sizes: Axes, axis: int, **_: Any) -> list[Node]:
-    return [cut(x, axis, end - size, end) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
+    return [cut(x, axis, end - size, end) for size, end in zip(sizes, itertools.accumulate(sizes), strict=True)]
 
 
 def _unstack(x: Node, *, axis: int, **_: Any) -> list[Node]:

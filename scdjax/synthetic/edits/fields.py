@@ -1,16 +1,14 @@
 """Random draws, smooth random fields and small image helpers. Images are float32 RGB from 0 to 1."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import cv2
 import numpy as np
 
 Rng = np.random.Generator
-Option = TypeVar("Option")
 
 
-def pick(rng: Rng, shares: Mapping[Option, float]) -> Option:
+def pick[Option](rng: Rng, shares: Mapping[Option, float]) -> Option:
     weights = np.array(list(shares.values()))
     return list(shares)[rng.choice(len(weights), p=weights / weights.sum())]
 

@@ -77,7 +77,7 @@ def _textured(rng: Rng, material: Material, drawing: np.ndarray, side: int) -> n
 
 
 def _opaque(colour: np.ndarray) -> np.ndarray:
-    return np.append(colour, 1)
+    return np.append(colour, np.float64(1))
 
 
 def person(rng: Rng, material: Material, side: int) -> np.ndarray:

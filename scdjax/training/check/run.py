@@ -1,7 +1,6 @@
 """Starts the two sides and gathers their rows. This process computes nothing in JAX, and so claims no device."""
 
 import contextlib
-import importlib.metadata
 import itertools
 import json
 import math
@@ -37,11 +36,7 @@ class _Machine(NamedTuple):
 
 def cpu_flags() -> str:
     """`XLA_FLAGS` for tiny programs on a CPU: quick to compile, and rounding bfloat16 as an accelerator does."""
-    flags = ["--xla_backend_optimization_level=0", "--xla_allow_excess_precision=false"]
-    # The older code generator compiles far sooner. XLA aborts at a flag that it has dropped, hence the version.
-    if importlib.metadata.version("jaxlib").startswith("0.10."):
-        flags.append("--xla_cpu_use_fusion_emitters=false")
-    return " ".join(flags)
+    return "--xla_backend_optimization_level=0 --xla_allow_excess_precision=false"
 
 
 def _on_cpu(devices: int) -> dict[str, str]:
