@@ -14,7 +14,13 @@ import numpy as np
 from etils import epath
 
 from scdjax.errors import UserError
-from scdjax.weights.legacy_tar import ForbiddenObjectError, is_legacy_tar, read_legacy_tar
+from scdjax.weights.legacy_formats import (
+    ForbiddenObjectError,
+    is_legacy_stream,
+    is_legacy_tar,
+    read_legacy_stream,
+    read_legacy_tar,
+)
 from scdjax.weights.model_file import read_tensors
 from scdjax.weights.state import Tensors
 
@@ -27,6 +33,8 @@ _BESIDE_THE_WEIGHTS = (
     "mmengine.logging.history_buffer.HistoryBuffer",
     "builtins.getattr",
 )
+_PLAIN_VALUES = ("_codecs.encode", "builtins.set", "collections.Counter", "torch.Size", "torch.device")
+"""What PyTorch's own safe reader allows too."""
 _CONFIGS = ("mmengine.config.config.ConfigDict", "mmcv.utils.config.ConfigDict")
 _SAVE_IT_AGAIN = (
     "If you trust it, load it in PyTorch yourself and save its state dict alone, with torch.save's defaults."
@@ -67,9 +75,11 @@ def import_torch() -> ModuleType:
 def _load(file: IO[bytes]) -> object:
     if is_legacy_tar(file):
         return read_legacy_tar(file)
+    stand_ins = dict.fromkeys(_BESIDE_THE_WEIGHTS, _Skipped) | dict.fromkeys(_CONFIGS, _SkippedConfig)
+    if is_legacy_stream(file):
+        return read_legacy_stream(file, stand_ins | dict.fromkeys(_PLAIN_VALUES, _Skipped))
     torch = import_torch()
-    stand_ins = [*((_Skipped, name) for name in _BESIDE_THE_WEIGHTS), *((_SkippedConfig, name) for name in _CONFIGS)]
-    with torch.serialization.safe_globals(stand_ins):
+    with torch.serialization.safe_globals([(stand_in, name) for name, stand_in in stand_ins.items()]):
         return torch.load(file, map_location="cpu", weights_only=True)
 
 
