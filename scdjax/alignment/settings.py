@@ -337,9 +337,9 @@ class AlignmentSettings:
     """Or this share, if the judge left the pair in place. Fitted."""
     min_depth_gain: float = 0.02
     """Following depth must verify this much more than not following it. Fitted."""
-    min_comparable_share: float = 0.45
+    min_comparable_share: float = 0.47
     """With less than this verified, photos are too far apart if the geometry says so too. Set between
-    rendered desks seen from two sides, at 0.43 or less, and Oxford's most slanted wall, at 0.64."""
+    rendered desks seen from two sides, at 0.45 or less, and Oxford's most slanted wall, at 0.64."""
     min_slanted_share: float = 0.6
     """Or with less than this, if the homography is slanted by `far_slant`: what stands on such a plane matches nowhere.
     Set between rendered tables, at 0.57 or less, and that wall."""
@@ -348,6 +348,8 @@ class AlignmentSettings:
     TSUNAMI pairs, at 1.3 or less, and those desks, at 2.2 or more."""
     least_far_slant: float = 1.5
     """The same, if less than `min_comparable_share` is verified. Set below rendered tables, at 1.55."""
+    step_slant: float = 1.15
+    """The same, if SIFT has fitted the homography and both photos hold the same things. Set below rendered tables."""
     far_parallax: float = 40.0
     """Or matches that agree with their neighbours lie this far off it, 7% of the photo's side. Chosen."""
     far_share: float = 0.25

@@ -14,7 +14,7 @@ _DISTANCE = {
     "steepness": 10.0,
 }
 _CUES = {"near_radius": 1, "wide_radius": 4, "centre": 0.3, "gain": 8.0, "same_distance": 0.06, "change": _DISTANCE}
-_WARP = {"correlation": {"radius": 2, "sharpness": 30.0, "smoothing": 1.0}}
+_WARP = {"encoder": "vgg16", "correlation": {"radius": 2, "sharpness": 30.0, "smoothing": 1.0}}
 # With the checks that keep a fixed camera's pair in place and find a crop, whose absence was a fault.
 _ALIGNMENT = {
     "working_side": 560,
@@ -162,6 +162,7 @@ _ALIGNMENT = {
     "rim_thing_width": 15,
     "rim_thing_share": 0.4,
     "min_slanted_share": 0.6,
+    "step_slant": 1.15,
     "least_far_slant": 1.5,
     "wide_parallax": 120.0,
     "near_difference": [10.0, 3.0],
@@ -184,7 +185,7 @@ CONSTANTS = Constants(
         "change_vectors": {"distance": _DISTANCE},
         "comparison": {"dilations": [1, 2, 1], "cues": _CUES},
         "warp_net": _WARP,
-        "sacd": {"warp": _WARP, "hint_gain": 50.0, "hint_radius": 1},
+        "sacd": {"warp": _WARP, "hint_gain": 50.0, "hint_radius": 1, "semantic_encoder": None},
     },
     sizing={
         "multiple": 32,
@@ -207,6 +208,8 @@ CONSTANTS = Constants(
 )
 CONFIG = {"alignment.encoder": "own", "data.fold_rule": 1}
 """What its runs did, in the keys that configs have gained since."""
+FORMER_DEFAULTS = {"fewshot": {"data.size": 704}, "label_free": {"data.size": 544, "data.crop": 384}}
+"""Of the shipped configs, where they have changed since. The command that began such a run still continues it."""
 
 
 def upgraded_header(header: dict[str, Any]) -> dict[str, Any]:

@@ -31,8 +31,16 @@ def viewpoints_differ(pair: WorkingPair, homography: Homography, verified_share:
         far >= max(settings.min_fit_matches, settings.far_share * len(matches)) or farther >= settings.min_fit_matches
     )
     if verified_share < settings.min_comparable_share:
-        return bool(deep or slanted > settings.least_far_slant) and not pair.already_aligned()
+        went_far = deep or slanted > settings.least_far_slant
+        stepped = slanted > settings.step_slant and pair.fit is not None
+        return bool(went_far or stepped) and not pair.already_aligned() and bool(went_far or _alike(pair, homography))
     return slanted > settings.far_slant and not pair.already_aligned()
+
+
+def _alike(pair: WorkingPair, homography: Homography) -> bool:
+    """Whether deep features find the same things in both photos, so that neither change nor light is why few match."""
+    cells = pair.recognise(homography).cells
+    return bool(cells) and _likeness(cells, pair.settings.elsewhere) >= pair.settings.min_likeness
 
 
 def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
@@ -50,7 +58,7 @@ def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
     together = found.matches[coherent(found.matches, np.eye(3), cell_wide)]
     displaced = np.count_nonzero(reprojection_errors(np.eye(3), together) > settings.far_parallax)
     least = max(settings.min_displaced_share, settings.displaced_ratio * found.share) * len(found.cells[0].places)
-    if displaced <= least or _likeness(found.cells, settings.elsewhere) < settings.min_likeness:
+    if displaced <= least or not _alike(pair, warp.homography):
         return False
     return warp.moves or not _ground_stays(pair, warp)
 
