@@ -92,10 +92,13 @@ def against_previous(result: Result, last: Scene | None) -> Scene:
     step, away = distance(smooth, smoothed(last.photo)), distance(smooth, smoothed(background))
     usual = _sample(away, unchanged)
     restored = away < cv2.convertScaleAbs(step, alpha=_RESTORED)
-    differs = ~restored & (away > _NOISE_FLOOR + _NOISE_FACTOR * (float(np.median(usual)) if len(usual) else 0))
+    noise = _NOISE_FLOOR + _NOISE_FACTOR * (float(np.median(usual)) if len(usual) else 0)
+    differs = ~restored & (away > noise)
 
     old, new = marked.shares(last.mask) > 0, marked.shares(result.mask) > 0
-    holds = np.where(old, marked.shares(differs) >= _MIN_DIFFERING, marked.shares(restored) < 1 - _MIN_DIFFERING)
+    # A speck's few pixels may flicker past the noise, as colour fringes do, so it must stand out more.
+    lasting = np.where(marked.areas < error**2, marked.shares(differs & (away > 2 * noise)), marked.shares(differs))
+    holds = np.where(old, lasting >= _MIN_DIFFERING, marked.shares(restored) < 1 - _MIN_DIFFERING)
     mask = marked.mask_of((old != new) & holds)
     if (old & new).any():  # something came or went at the place of an earlier change: the pixels must tell which
         kernel = np.ones((error | 1,) * 2, np.uint8)
