@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -78,7 +79,7 @@ class Compiled:
             batches, traced = tree.unflatten(shape.update(sharding=sharding) for shape in shapes), jitted
             if kept_as and self.structure:
                 traced = traces.kept(jitted, f"{kept_as} {self._precision} {self.structure}", self._weights, *batches)
-            run = traced.lower(self._weights, *batches).compile()
+            run = traced.lower(self._weights, *batches).compile(backend.compiler_options())
             return lambda *batches: jax.device_get(run(self._weights, *jax.device_put(batches, sharding)))
 
         return Function(program)
@@ -88,13 +89,14 @@ class Function:
     """Called with batches of arrays, it gives NumPy arrays."""
 
     def __init__(self, program: Callable[..., Callable[..., Any]]) -> None:
-        self._program = program
+        self._program, self._lock = program, threading.Lock()
 
     def compiled_for(self, *batches: Any) -> Callable[..., Any]:
         """Only the batches' shapes and types are read."""
         leaves, tree = jax.tree.flatten(batches)
         types = (jax.ShapeDtypeStruct(x.shape, jax.dtypes.canonicalize_dtype(x.dtype)) for x in leaves)
-        return self._program(tree, tuple(types))
+        with self._lock:  # threads that need one program wait for it, and do not each compile it
+            return self._program(tree, tuple(types))
 
     def __call__(self, *batches: Any) -> Any:
         return self.compiled_for(*batches)(*batches)

@@ -5,6 +5,7 @@ The choice is made in Python, not with `lax.platform_dependent`, which an export
 
 import contextlib
 import contextvars
+import os
 from collections.abc import Iterator
 
 import jax
@@ -19,6 +20,12 @@ def target() -> str:
 def for_accelerator() -> bool:
     """There, ops take JAX's standard form: ours were measured on a CPU only."""
     return target() not in ("cpu", "export")
+
+
+def compiler_options() -> dict[str, int | str]:
+    """On a CPU, LLVM's higher levels take a fifth longer to compile and run no faster. `XLA_FLAGS` may ask for them."""
+    level = "xla_backend_optimization_level"
+    return {level: 1} if jax.default_backend() == "cpu" and level not in os.environ.get("XLA_FLAGS", "") else {}
 
 
 @contextlib.contextmanager

@@ -28,7 +28,7 @@ def _shifted(x: Array, dy: int, dx: int, fill: float) -> Array:
 
 
 def _offsets(radius: int) -> list[tuple[int, int]]:
-    return list(itertools.product(range(-radius, radius + 1), repeat=2))
+    return list(itertools.product(steps := range(-radius, radius + 1), steps))
 
 
 def _local_products(a: Float[Array, "n h w c"], b: Float[Array, "n h w c"], radius: int) -> Float[Array, "n h w k"]:

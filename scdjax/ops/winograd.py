@@ -29,13 +29,12 @@ _INPUT, _KERNEL, _OUTPUT = _transforms()
 
 def _input_spectrum(x: Float[Array, "n h w c"]) -> Float[Array, "36 tiles c"]:
     n, h, w, c = x.shape
-    x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-    taps = [
-        lax.slice(x, (0, i, j, 0), (n, i + h - TILE + 1, j + w - TILE + 1, c), (1, TILE, TILE, 1))
-        for i in range(SPAN)
-        for j in range(SPAN)
-    ]
-    return (_INPUT @ jnp.stack(taps).reshape(SPAN**2, -1)).reshape(SPAN**2, -1, c)
+    halo, padding = SPAN - TILE, (1, TILE - 1)  # so that a tile's halo is the start of the next tile
+    x = jnp.pad(x, ((0, 0), padding, padding, (0, 0))).reshape(n, h // TILE + 1, TILE, w // TILE + 1, TILE, c)
+    x = x.transpose(2, 4, 0, 1, 3, 5)
+    x = jnp.concatenate([x[:, :, :, :, :-1], x[:, :halo, :, :, 1:]], 1)
+    x = jnp.concatenate([x[:, :, :, :-1], x[:halo, :, :, 1:]], 0)
+    return (_INPUT @ x.reshape(SPAN**2, -1)).reshape(SPAN**2, -1, c)
 
 
 def _convolve(x: Array, kernel: Array) -> Array:

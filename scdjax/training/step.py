@@ -15,7 +15,7 @@ from scdjax import runtime
 from scdjax.data.pipeline import Example
 from scdjax.errors import UserError
 from scdjax.features.compiled import matmul_precision
-from scdjax.ops import collectives
+from scdjax.ops import backend, collectives
 from scdjax.tasks.base import Batch, Metrics, Task
 
 AXIS = "batch"
@@ -48,7 +48,7 @@ def initial_state(task: Task, optimizer: optax.GradientTransformation) -> State:
     """On the host."""
     _, _, params, buffers = _split(task, task.learner)
     key, zero = np.array([0, task.config.seed], np.uint32), np.zeros((), np.int32)
-    moments = jax.jit(optimizer.init)(params)
+    moments = jax.jit(optimizer.init, compiler_options=backend.compiler_options())(params)
     state = State(step=zero, key=key, params=params, buffers=buffers, optimizer=moments, first_bad_step=zero)
     return jax.device_get(state)
 
@@ -68,6 +68,13 @@ def _reseeded(streams: Any, key: Array) -> Any:
             for place, leaf in enumerate(leaves)
         ),
     )
+
+
+def _norm(tree: Any) -> Array:
+    """With the many small vectors joined first, each of which would be several kernels to compile and to launch."""
+    leaves = jax.tree.leaves(tree)
+    vectors = [x.ravel() for x in leaves if x.ndim < 2]
+    return optax.tree.norm([x for x in leaves if x.ndim >= 2] + [jnp.concatenate(vectors) if vectors else 0.0])
 
 
 def make_step(task: Task, optimizer: optax.GradientTransformation, axis: str | None = None) -> Step:
@@ -93,10 +100,10 @@ def make_step(task: Task, optimizer: optax.GradientTransformation, axis: str | N
             loss, metrics, grads = collectives.mean_shards((loss, metrics, grads))
         updates, moments = optimizer.update(grads, state["optimizer"], state["params"])
         params = optax.apply_updates(state["params"], updates)
-        grad_norm, update_norm = optax.tree.norm(grads), optax.tree.norm(updates)
+        grad_norm, update_norm = _norm(grads), _norm(updates)
         number, bad = state["step"] + 1, state["first_bad_step"]
         bad = lax.select((bad == 0) & ~jnp.isfinite(loss + grad_norm + update_norm), number, bad)
-        ratio = update_norm / jnp.maximum(optax.tree.norm(state["params"]), 1e-12)
+        ratio = update_norm / jnp.maximum(_norm(state["params"]), 1e-12)
         state = State(
             step=number, key=state["key"], params=params, buffers=buffers, optimizer=moments, first_bad_step=bad
         )
@@ -105,13 +112,10 @@ def make_step(task: Task, optimizer: optax.GradientTransformation, axis: str | N
     return step
 
 
-def compiler_options(task: Task) -> dict[str, str]:
+def compiler_options(task: Task) -> dict[str, int | str]:
     """XLA's CPU compiler drops the barriers of `remat` early, and then merges the recomputation away."""
-    return (
-        {"xla_disable_hlo_passes": "cse_barrier_expander"}
-        if task.config.remat and jax.default_backend() == "cpu"
-        else {}
-    )
+    keeps_barriers = task.config.remat and jax.default_backend() == "cpu"
+    return backend.compiler_options() | ({"xla_disable_hlo_passes": "cse_barrier_expander"} if keeps_barriers else {})
 
 
 def check_batch_size(batch_size: int) -> None:
