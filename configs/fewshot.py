@@ -15,9 +15,9 @@ def get_config() -> ConfigDict:
     config.init = "imagenet"
     config.batch_size = 4
     config.epochs = 45
-    config.data.update(view="area", size=704, crop=480, align=True, unlabelled=100, disk_cache_gb=20.0)
-    config.model.update(encoder="dinov2_small+resnet18", width=64, symmetric=True)
+    config.data.update(view="area", size=576, crop=480, align=True, unlabelled=100, disk_cache_gb=20.0)
+    config.model.update(encoder="dinov2_small+resnet18", pretrained_head=True, width=64, symmetric=True)
     config.augment = ConfigDict({"dropout": 0.5, "flip": True})
     config.loss = ConfigDict({"dice": 1.0, "self_training": 4.0, "margin": 1.5})
-    config.optimizer.update(name="adamw", learning_rate=2e-3, weight_decay=0.05, warmup=0.05)
+    config.optimizer.update(name="adamw", learning_rate=2e-3, pretrained_rate=5e-4, weight_decay=0.05, warmup=0.05)
     return config

@@ -13,4 +13,4 @@ from scdjax.config import load
 def get_config() -> ConfigDict:
     # With no label to hold it, a head that learned from its own verdicts could drift to marking nothing.
     settings = {"task": "label_free", "epochs": 12, "loss.self_training": 0}
-    return load("fewshot", settings | {"data.size": 544, "data.crop": 384})  # the size of change vector analysis
+    return load("fewshot", settings)

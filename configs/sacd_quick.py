@@ -2,18 +2,19 @@
 
     scdjax train --config=sacd_quick --workdir=runs/sacd --config.data.path=PCD/TSUNAMI
 
-As a sweep, it sets that beside a frozen warp and the paper's naive baseline. docs/results.md has the scores.
+As a sweep, it sets that beside a frozen warp and the paper's naive baseline, on folds 3 and 4. docs/results.md has
+the scores.
 """
 
 from ml_collections import ConfigDict
 
 from scdjax.config import load
-from scdjax.sweep import Stage, Trials, product
+from scdjax.sweep import Stage, Trials, grid, product
 
 
 def get_config() -> ConfigDict:
     warp = load("warp_quick")
-    config = load("sacd", {"steps": 300, "batch_size": 4, "alignment.dense": False}).unlock()
+    config = load("sacd", {"steps": 150, "batch_size": 4, "alignment.dense": False}).unlock()
     config.pretraining = ConfigDict({"config": "warp_quick", "steps": warp.steps})
     config.data.update(view="area", size=warp.data.size, crop=256)
     config.model.update(encoder=warp.model.encoder, width=warp.model.width, segmenter="dinov2_small")
@@ -29,4 +30,4 @@ def get_sweep() -> Trials:
         {"name": "frozen warp", "optimizer.warp_rate": 0},
         {"name": "naive baseline", "model.naive": True, "loss.alpha": paper.alpha, "loss.calibrate": True},
     ]
-    return product(rows, [{"init": Stage("warp_quick"), "pretraining.steps": 0}])
+    return product(grid({"data.fold": [3, 4]}), rows, [{"init": Stage("warp_quick"), "pretraining.steps": 0}])

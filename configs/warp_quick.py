@@ -9,7 +9,7 @@ from scdjax.config import load
 
 
 def get_config() -> ConfigDict:
-    config = load("warp", {"steps": 3000, "batch_size": 4, "log_every": 50}).unlock()
+    config = load("warp", {"steps": 1500, "batch_size": 4, "log_every": 50}).unlock()
     config.data.update(view="area", size=544, crop=192)
     config.model.update(encoder="resnet18", width=0.5, residual=True, radius=3)
     config.augment.update(strength=0.25, layers=2)

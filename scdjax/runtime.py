@@ -8,6 +8,7 @@ import os
 import platform
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,6 +36,22 @@ def keep_freed_memory() -> None:
         _tuned.append(libc := ctypes.CDLL(None))
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
             libc.mallopt(option, value)
+        libc.malloc.restype = ctypes.c_void_p
+
+
+def map_memory_ahead(size: int) -> None:
+    """Has the heap's next `size` bytes mapped by another thread, as while Python imports and a core is idle.
+
+    In a virtual machine, the first write to a gigabyte takes most of a second. Only memory that is kept gains.
+    """
+
+    def write_and_free(libc: ctypes.CDLL) -> None:
+        if place := libc.malloc(ctypes.c_size_t(size)):
+            ctypes.memset(place, 0, size)
+            libc.free(ctypes.c_void_p(place))
+
+    for libc in _tuned:
+        threading.Thread(target=write_and_free, args=(libc,), daemon=True).start()
 
 
 def follow_scratch(size: int, last: int) -> int:
@@ -46,7 +63,6 @@ def follow_scratch(size: int, last: int) -> int:
     if not _tuned:
         return last
     (libc,) = _tuned
-    libc.malloc.restype = ctypes.c_void_p
     place = libc.malloc(ctypes.c_size_t(size + 1024)) or 0
     libc.free(ctypes.c_void_p(place))
     if abs(place - last) > max(size // 4, 2**28):

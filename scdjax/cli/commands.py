@@ -13,6 +13,7 @@ from scdjax.errors import UserError
 if TYPE_CHECKING:
     from scdjax.inference.detector import Detector
 
+_DEFAULT_DETECTOR_BYTES = 700 * 2**20  # a little under what its weights and scratch space take on a CPU
 _MOST_EVENTS = 20  # in the terminal
 
 
@@ -53,6 +54,8 @@ def _print_table(table: list[dict[str, object]]) -> None:
 
 
 def run_detect(args: Namespace) -> int:
+    if args.model is None:
+        runtime.map_memory_ahead(_DEFAULT_DETECTOR_BYTES)
     from scdjax.inference.reuse import ReusingDetector
     from scdjax.reports.detection import detect_files, plan
 

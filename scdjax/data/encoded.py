@@ -1,7 +1,7 @@
 """A training set as aligned pairs with their frozen features, and random windows of those."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -11,14 +11,13 @@ from tqdm import tqdm
 from scdjax.cache import BudgetCache
 from scdjax.data.pipeline import Example
 from scdjax.data.training_set import TrainingSet
-from scdjax.features.compiled import matmul_precision
 from scdjax.features.store import FeatureStore, Pyramid
 from scdjax.geometry.window import Shape, Window
 from scdjax.images.digests import digest
 from scdjax.images.masks import IGNORE
 from scdjax.models.backbone import CELL
-from scdjax.models.cues import Cues, CueSettings
 
+_THREADS = 3  # so that some pairs are aligned while another is encoded
 _MIN_EPOCH = 20  # windows, so that a run on one label still takes some hundred steps
 
 
@@ -26,28 +25,28 @@ class EncodedPair(NamedTuple):
     before: np.ndarray
     after: np.ndarray
     pyramids: tuple[Pyramid, Pyramid]
-    cues: Cues
+    cues: Any
+    guess: np.ndarray | None
+    """Log odds of change that owe nothing to this run's labels, if it learns from pixels without any."""
     mask: np.ndarray
     labelled: np.ndarray
     """For each pixel. Where it is false, `mask` only tells the common view, with 0, from IGNORE."""
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _cues_of(settings: CueSettings, before: jax.Array, after: jax.Array, pyramids: Any) -> Cues:
-    strides = tuple(len(before) // len(level) for level in pyramids[0])
-    before, after, pyramids = jax.tree.map(lambda x: x[None], (before, after, pyramids))
-    with matmul_precision():
-        return jax.tree.map(lambda x: x[0], settings.measure(before, after, pyramids, strides))
+Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, tuple[Pyramid, Pyramid]], tuple[Any, np.ndarray | None]]
+"""From batches of both photos, their common view and their pyramids, to the cues and the guess."""
 
 
 class EncodedSet:
     """Encodes every pair at once, so that training never waits for that."""
 
-    def __init__(self, pairs: TrainingSet, store: FeatureStore, settings: CueSettings, cache: BudgetCache) -> None:
-        self._pairs, self._store, self._settings, self._cache = pairs, store, settings, cache
+    def __init__(self, pairs: TrainingSet, store: FeatureStore, measure: Measure, cache: BudgetCache) -> None:
+        self._pairs, self._store, self._measure, self._cache = pairs, store, measure, cache
         self.labelled = pairs.labelled
         self._digests: dict[int, tuple[str, str]] = {}
-        self.shapes = [self[i].mask.shape for i in tqdm(range(len(self)), "Encoding", leave=False, mininterval=1)]
+        with ThreadPoolExecutor(_THREADS) as pool:
+            shapes = pool.map(lambda index: self[index].mask.shape, range(len(self)))
+            self.shapes = list(tqdm(shapes, "Encoding", len(self), leave=False, mininterval=1))
 
     def __len__(self) -> int:
         return len(self._pairs)
@@ -58,12 +57,17 @@ class EncodedSet:
             self._digests[index] = digest(before), digest(after)
         first, second = digests = self._digests[index]
         pyramids = self._store(before, first), self._store(after, second)
-        cues = self._cache.get(digests, lambda: jax.device_get(_cues_of(self._settings, before, after, pyramids)))
+
+        def measure() -> Any:
+            batch = jax.tree.map(lambda x: x[None], (before, after, valid, pyramids))
+            return jax.tree.map(lambda x: x[0], self._measure(*batch))
+
+        cues, guess = self._cache.get(digests, measure)
         labelled = np.broadcast_to(index < self.labelled, mask.shape)
         if index < self.labelled and self._pairs.unreviewed_pixels and self._pairs.pairs[index].from_review:
             labelled = mask != IGNORE
             mask = np.where(valid & ~labelled, np.uint8(0), mask)
-        return EncodedPair(before, after, pyramids, cues, mask, labelled)
+        return EncodedPair(before, after, pyramids, cues, guess, mask, labelled)
 
 
 def crop_of(shapes: Sequence[tuple[int, ...]], side: int) -> Shape:
@@ -103,6 +107,8 @@ class Windows:
         window = random_window(pair.mask.shape, self.crop, rng)
 
         def cut(values: np.ndarray) -> np.ndarray:
+            if values.shape[:2] == (1, 1):  # of the whole pair
+                return values
             stride = len(pair.mask) // len(values)
             return Window(*(length // stride for length in window)).cut(values, IGNORE if values is pair.mask else 0)
 

@@ -10,6 +10,7 @@ from scdjax.alignment.registration import register
 from scdjax.cache import BudgetCache
 from scdjax.data.checks import Decoded, read_pair
 from scdjax.data.pairs import Pair
+from scdjax.features.store import WarpStore
 from scdjax.geometry.warp import Warp
 from scdjax.images.frame import Frame
 from scdjax.images.masks import IGNORE
@@ -32,9 +33,15 @@ class Resizer:
     """Called with a pair, it gives that pair `Resized`. Without `masks`, it opens no mask."""
 
     def __init__(
-        self, sizing: Sizing, cache: BudgetCache, *, masks: bool, aligner: Callable[[Frame, Frame], Alignment] | None
+        self,
+        sizing: Sizing,
+        cache: BudgetCache,
+        *,
+        masks: bool,
+        aligner: Callable[[Frame, Frame], Alignment] | None,
+        stored: WarpStore | None = None,
     ) -> None:
-        self.sizing, self._cache, self._masks, self._aligner = sizing, cache, masks, aligner
+        self.sizing, self._cache, self._masks, self._aligner, self._stored = sizing, cache, masks, aligner, stored
         self._warps = BudgetCache(_WARPS_GB)  # slow to find, so they have room of their own
 
     def __call__(self, pair: Pair) -> Resized:
@@ -48,11 +55,15 @@ class Resizer:
     def _resized(self, pair: Pair, decoded: Decoded) -> Resized:
         before, after, mask = decoded
 
-        def align() -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+        def align() -> list[np.ndarray]:
             found = (self._aligner or in_place)(before, after).warp
-            return found.homography, found.residual, found.visibility
+            return [np.zeros(0) if x is None else x for x in (found.homography, found.residual, found.visibility)]
 
-        homography, residual, visibility = self._warps.get(pair, align)
+        def remembered() -> list[np.ndarray]:
+            return self._stored(before, after, align) if self._stored else align()
+
+        homography, *maps = self._warps.get(pair, remembered)
+        residual, visibility = (x if x.size else None for x in maps)
         warp = Warp(homography, before.shape, after.shape, residual, visibility=visibility)
         shape = self.sizing.shape(*before.shape)
         first, second, valid = register(before, after, warp, shape, self.sizing)

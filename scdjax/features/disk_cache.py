@@ -32,9 +32,9 @@ class DiskCache:
             os.utime(path)
             stored = safetensors.numpy.load(path.read_bytes())
             return [stored[str(index)] for index in range(len(stored))]
+        arrays = make()
+        content = safetensors.numpy.save({str(index): np.asarray(x, order="C") for index, x in enumerate(arrays)})
         with self._lock:
-            arrays = make()
-            content = safetensors.numpy.save({str(index): array for index, array in enumerate(arrays)})
             while self._room < len(content) and self._idle:
                 oldest = next(iter(self._idle))
                 self._room += self._idle.pop(oldest)

@@ -1,5 +1,7 @@
 """A network's `predict`, compiled."""
 
+from typing import Any
+
 import jax
 import numpy as np
 
@@ -7,7 +9,6 @@ from scdjax.features.compiled import Compiled
 from scdjax.features.store import FeatureStore
 from scdjax.geometry.window import Shape
 from scdjax.models.base import ChangeModel
-from scdjax.models.comparison import ComparisonNet
 from scdjax.models.prediction import Prediction
 
 
@@ -35,8 +36,8 @@ class Predictor:
 class CachedPredictor(Predictor):
     """Runs the head alone, on stored features: for the same pairs again and again, while the head is trained."""
 
-    def __init__(self, network: ComparisonNet, store: FeatureStore, precision: str) -> None:
-        self._network, self.compiled, self._store = network.head, Compiled(network.head, precision), store  # type: ignore[assignment]
+    def __init__(self, network: Any, store: FeatureStore, precision: str) -> None:
+        self._network, self.compiled, self._store = network.head, Compiled(network.head, precision), store
         self._predict = self.compiled.function(lambda head, *inputs: head.predict(*inputs))
 
     def prepare(self, rows: int, tile: Shape) -> None:
@@ -47,4 +48,4 @@ class CachedPredictor(Predictor):
             levels = zip(*map(self._store, images), strict=True)
             return [np.stack(level).astype(self.compiled.dtype) for level in levels]
 
-        return self._predict(before, after, (pyramid(before), pyramid(after)))
+        return self._predict(before, after, valid, (pyramid(before), pyramid(after)))

@@ -5,17 +5,21 @@ ever stale.
 """
 
 import hashlib
+from collections.abc import Callable
 
 import jax
 import numpy as np
 
 from scdjax.cache import BudgetCache
+from scdjax.features import traces
 from scdjax.features.compiled import Compiled
 from scdjax.features.disk_cache import DiskCache
 from scdjax.images.digests import digest
+from scdjax.images.frame import Frame
 from scdjax.models.backbone import Backbone
 from scdjax.models.general import GeneralNet
 from scdjax.models.pair_cues import PairCues, Strided
+from scdjax.weights.model import Model
 from scdjax.weights.state import weights_digest
 
 _VERSION = 2  # raise it when the same weights come to give other features or cues
@@ -61,3 +65,16 @@ class CueStore:
         arrays = self._disk.get(key, lambda: [x[0] for x in self._measure(before[None], after[None], valid[None])])
         maps, usual, low = (Strided(*arrays[start : start + 4]) for start in (0, 4, 8))
         return PairCues(maps, usual, low, differs=arrays[-1])
+
+
+class WarpStore:
+    """The arrays of the warp that a model's aligner finds between two frames."""
+
+    def __init__(self, model: Model, *, disk_gb: float) -> None:
+        features = weights_digest(model.alignment_encoder or model.network)
+        self._identity = f"{traces.code_digest()} {features} {model.alignment} {model.sizing.matching_size}"
+        self._disk = DiskCache(disk_gb)
+
+    def __call__(self, before: Frame, after: Frame, align: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
+        frames = [(digest(x.pixels), x.valid is None or digest(x.valid), x.georeference) for x in (before, after)]
+        return self._disk.get(hashlib.sha256(f"{self._identity} {frames}".encode()).hexdigest()[:48], align)

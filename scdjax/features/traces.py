@@ -40,7 +40,7 @@ export.register_pytree_node_serialization(
 
 
 @functools.cache
-def _code() -> str:
+def code_digest() -> str:
     sources = b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
     return f"{hashlib.sha256(sources).hexdigest()} {jax.__version__} {flax.__version__}"
 
@@ -68,7 +68,7 @@ def kept(jitted: Any, identity: str, *arguments: Any) -> Any:
     if not is_cached or jax.device_count() > 1:
         return jitted
     shapes = jax.tree.map(lambda x: (x.shape, str(x.dtype)), arguments)
-    key = f"{_code()} {backend.target()} {jax.devices()[0].device_kind} {jax.config.values} {identity} {shapes}"
+    key = f"{code_digest()} {backend.target()} {jax.devices()[0].device_kind} {jax.config.values} {identity} {shapes}"
     path = runtime.cache_dir() / "traced" / hashlib.sha256(key.encode()).hexdigest()
     stored = path.read_bytes() if path.exists() else b""
     checksum, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]

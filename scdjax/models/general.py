@@ -1,5 +1,7 @@
 """The general detector: frozen encoders, cues of how two photos differ, and a small U-Net over those cues."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -17,6 +19,15 @@ from scdjax.ops.local import block_max, block_mean
 from scdjax.ops.resize import blur, resize
 
 _PIXEL_SIGMA = 1.5  # each pixel's cues count as they are, and smoothed by this much for noisy photos
+
+
+class Findings(NamedTuple):
+    """The head's last channels at each stride, and its log odds of change."""
+
+    coarse: Array
+    middle: Array
+    fine: Array
+    logit: Float[Array, "n h w"]
 
 
 class Residuals(nnx.Module):
@@ -65,7 +76,7 @@ class GeneralHead(nnx.Module):
         if MIDDLE not in strides or len(widths) != 3 or min(widths) < 1:
             raise UserError(f"The general head needs three model.widths, and an encoder with a stride {MIDDLE}.")
         self.strides, self.cues, self.centre, self.least_difference = strides, cues, centre, least_difference
-        channels, (fine, middle, coarse) = cues.channels(strides), widths
+        self.widths, channels, (fine, middle, coarse) = widths, cues.channels(strides), widths
         self.fine_in = Embedding(channels.fine, fine, rng=rng)
         self.middle_in = Embedding(channels.middle, middle, rng=rng)
         self.coarse_in = Embedding(channels.coarse, coarse, rng=rng)
@@ -79,6 +90,14 @@ class GeneralHead(nnx.Module):
 
     def __call__(self, cues: PairCues) -> Float[Array, "n h w"]:
         """The log odds of change."""
+        return self.limited(self.findings(cues).logit, cues)
+
+    def limited(self, logit: Array, cues: PairCues) -> Float[Array, "n h w"]:
+        """However a head was trained, where nothing differs nothing has changed."""
+        ceiling = 10 * (cues.differs / self.least_difference - 1)
+        return jnp.minimum(logit, resize(ceiling, logit.shape[1:3])[..., 0])
+
+    def findings(self, cues: PairCues) -> Findings:
         maps, usual, low, relu = cues.maps, cues.usual, cues.low, jax.nn.relu
 
         def pooled(x: Array) -> Array:
@@ -87,17 +106,15 @@ class GeneralHead(nnx.Module):
         fine = self.fine_in(maps.fine, usual.fine, low.fine, self.centre)
         middle = self.middle_in(maps.middle, usual.middle, low.middle, self.centre) + self.fine_down(pooled(fine))
         x = self.coarse_in(maps.coarse, usual.coarse, low.coarse, self.centre) + self.middle_down(pooled(middle))
-        x = relu(self.coarse(x + self.coarse_mix(relu(x))))
-        rough = resize(self.rough(x), fine.shape[1:3])
-        x = relu(self.middle(middle + resize(self.coarse_up(x), middle.shape[1:3])))
-        sharp = self.sharp(relu(self.fine(fine + resize(self.middle_up(x), fine.shape[1:3]))))
-        shape = maps.pixel.shape[1:3]
+        coarse = relu(self.coarse(x + self.coarse_mix(relu(x))))
+        rough = resize(self.rough(coarse), fine.shape[1:3])
+        middle = relu(self.middle(middle + resize(self.coarse_up(coarse), middle.shape[1:3])))
+        fine = relu(self.fine(fine + resize(self.middle_up(middle), fine.shape[1:3])))
+        sharp, shape = self.sharp(fine), maps.pixel.shape[1:3]
         logit = resize(rough + sharp[..., :1], shape)[..., 0]
         pixel = maps.pixel - low.pixel
         logit += (resize(sharp[..., 1:], shape) * jnp.concatenate([pixel, blur(pixel, _PIXEL_SIGMA)], -1)).sum(-1)
-        # However the head was trained, where nothing differs nothing has changed.
-        ceiling = 10 * (cues.differs / self.least_difference - 1)
-        return jnp.minimum(logit, resize(ceiling, shape)[..., 0])
+        return Findings(coarse, middle, fine, logit)
 
 
 @register_network("general")

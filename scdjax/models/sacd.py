@@ -27,8 +27,10 @@ class Features(NamedTuple):
     """What the frozen encoders make of images."""
 
     pyramid: list[Array]
-    semantic: Float[Array, "n y x c"] | None = None
-    contrast: Float[Array, "n y x 1"] | None = None
+    semantic: Any = None
+    """The semantic encoder's top level, if there is one."""
+    contrast: Any = None
+    """Of each cell of that level."""
 
 
 class Comparison(NamedTuple):
@@ -86,11 +88,11 @@ class SACDNet(ChangeModel):
 
     def _semantic_cost(self, source: Features, target: Features, grid: Array) -> Array:
         grid = jax.lax.stop_gradient(self.warp.enlarge(grid, target.pyramid[TOP].shape[1:3]))
-        (*sources, source_contrast), (*targets, target_contrast) = (
-            [sample(x, grid, clamp=True) for x in (source.semantic, source.pyramid[TOP], source.contrast)],
-            [target.semantic, target.pyramid[TOP], target.contrast],
+        semantic, top, contrast = (
+            sample(x, grid, clamp=True) for x in (source.semantic, source.pyramid[TOP], source.contrast)
         )
-        return self.cost(sources, targets, self.cost.distance.structure_of(source_contrast, target_contrast))
+        structure = self.cost.distance.structure_of(contrast, target.contrast)
+        return self.cost((semantic, target.semantic), (top, target.pyramid[TOP]), structure)
 
     def __call__(self, source: Features, target: Features) -> Comparison:
         """One direction."""

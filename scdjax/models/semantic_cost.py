@@ -7,9 +7,10 @@ from jaxtyping import Array, Float
 
 from scdjax.models.change_vectors import ChangeDistance
 from scdjax.models.context_cues import ContextCues
-from scdjax.ops.correlation import local_distances
+from scdjax.ops.correlation import local_distances, wide_distances
 
 Cells = Float[Array, "n y x c"]
+_THINGS = ContextCues(temperature=0.07, thing_sigma=3.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,22 +20,25 @@ class SemanticCost:
     """
 
     distance: ChangeDistance = ChangeDistance()
-    """Gives the radius within which a match is sought, and what counts as featureless."""
-    context: ContextCues = ContextCues()
+    """Gives the radius within which the warp's features seek their match, and what counts as featureless."""
+    semantic_radius: int = 8
+    """In cells. Semantic features tell things apart, so they may seek far, and find a near thing that the warp lost."""
+    context: ContextCues = _THINGS
     """Gives what counts as one thing."""
-    threshold: float = 0.29
+    threshold: float = 0.27
     """The distance at which change is as likely as not."""
     lower_share: float = 0.25
     """Each photo's things give a cell a distance. The higher counts more, since a new thing is in one photo only."""
     steepness: float = 4.0
     """Of the log odds that the mask decoders start from. It is that of the loss's optimum at the threshold."""
 
-    def __call__(self, sources: list[Cells], targets: list[Cells], structure: Cells) -> Cells:
-        """One channel, which is 1 at the threshold. The first of the features tell which cells are of one thing."""
-        matches = [
-            local_distances(a, b, self.distance.radius).best_match for a, b in zip(sources, targets, strict=True)
-        ]
+    def __call__(self, semantic: tuple[Cells, Cells], appearance: tuple[Cells, Cells], structure: Cells) -> Cells:
+        """From the aligned photos' features of either kind. One channel, which is 1 at the threshold."""
+        matches = (
+            wide_distances(*semantic, self.semantic_radius),
+            local_distances(*appearance, self.distance.radius).best_match,
+        )
         distance = structure * jnp.concatenate(matches, -1).mean(-1, keepdims=True)
-        first, second = (self.context.over_things(features[0], distance) for features in (sources, targets))
+        first, second = (self.context.over_things(features, distance) for features in semantic)
         lower, higher = jnp.minimum(first, second), jnp.maximum(first, second)
         return (self.lower_share * lower + (1 - self.lower_share) * higher) / self.threshold

@@ -2,6 +2,8 @@
 
 import abc
 import dataclasses
+import types
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from scdjax.data.splits import open_splits
 from scdjax.data.training_set import TrainingSet
 from scdjax.features.compiled import compute_type
 from scdjax.features.predictor import Predictor
+from scdjax.features.store import WarpStore
 from scdjax.images.sizing import Sizing
 from scdjax.models.base import ChangeModel
 from scdjax.models.layers import Block
@@ -43,6 +46,7 @@ class Task(abc.ABC):
         reads_masks: Set it to False in a task that trains without labels.
         takes_single_images: Whether a plain folder of images will do, each paired with itself.
         trainable: A Flax filter for the weights that the optimizer updates.
+        sizing_options: Fields of the model's `Sizing`, where its defaults do not suit the network.
 
     Example:
         >>> @scdjax.register_task("my_method")
@@ -57,6 +61,7 @@ class Task(abc.ABC):
     reads_masks = True
     takes_single_images = False
     trainable: nnx.filterlib.Filter = nnx.Param
+    sizing_options: Mapping[str, Any] = types.MappingProxyType({})
 
     def __init__(self, config: ConfigDict) -> None:
         self.config = config
@@ -112,7 +117,7 @@ class Task(abc.ABC):
         self.model = Model(
             self.network,
             architecture,
-            Sizing(data.view, data.size, **constants.sizing).settled(
+            Sizing(data.view, data.size, **{**self.sizing_options, **constants.sizing}).settled(
                 first.shape, georeferenced=bool(first.metres_per_pixel)
             ),
             alignment={**default_settings(), "dense": config.alignment.dense, **constants.alignment},
@@ -121,7 +126,8 @@ class Task(abc.ABC):
             bands=parse_bands(data.bands, "data.bands"),
         )
         aligner = aligner_of(self.model) if data.get("align") and self.detects else None
-        self.resizer = Resizer(self.model.sizing, self.cache, masks=self.reads_masks, aligner=aligner)
+        stored = WarpStore(self.model, disk_gb=data.disk_cache_gb) if aligner and "disk_cache_gb" in data else None
+        self.resizer = Resizer(self.model.sizing, self.cache, masks=self.reads_masks, aligner=aligner, stored=stored)
         if self.reads_masks:
             self.pairs = training_set.with_labels(self.splits, self.resizer, data, config.seed)
         else:

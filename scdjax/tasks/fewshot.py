@@ -1,37 +1,49 @@
-"""Training a comparison head on a frozen backbone's cached features, with few labels or none.
+"""Training a head on a frozen backbone's cached features, with few labels or none.
 
-A pair without a mask, or what a review left open, is labelled by change vector analysis and by the head itself
-together, wherever the two are sure. The first judges each cell alone. The head, which must explain all those verdicts
-with one rule, learns which differences are usual in this set (sky, light, road), and comes to overrule many of them.
+A pair without a mask, or what a review left open, is labelled by a guess and by the head itself together, wherever the
+two are sure. The guess is the default detector's or, with another encoder, that of change vector analysis. The head,
+which must explain all those verdicts with one rule, learns which differences are usual in this set (sky, light, road),
+and comes to overrule many of them.
 """
 
 import dataclasses
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 
 from scdjax.data.augment import flip
-from scdjax.data.encoded import EncodedSet, Windows
+from scdjax.data.encoded import EncodedSet, Measure, Windows
 from scdjax.data.pipeline import Examples
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
 from scdjax.features.calibration import change_vectors
+from scdjax.features.compiled import Compiled
 from scdjax.features.predictor import CachedPredictor, Predictor
 from scdjax.features.store import FeatureStore
 from scdjax.images.masks import IGNORE
 from scdjax.losses.supervised import change_loss
+from scdjax.models.adapted import AdaptedHead
 from scdjax.models.backbone import CELL
-from scdjax.models.comparison import ComparisonHead
-from scdjax.models.cues import levels_at
+from scdjax.models.comparison import ComparisonHead, StagedHead
+from scdjax.models.cues import Pyramids, levels_at
 from scdjax.models.registry import Architecture
 from scdjax.ops.resize import resize
+from scdjax.tasks import general
 from scdjax.tasks.base import Batch, Metrics, Task
+from scdjax.tasks.optimizers import make_optimizer
 from scdjax.tasks.registry import register_task
-from scdjax.weights.model import Constants
+from scdjax.weights import model_file, shipped
+from scdjax.weights.model import Constants, Model
+from scdjax.weights.state import assign
 
+# In log odds: a threshold of 0.35. A head is less sure of change in other scenes than in those that it has learnt.
+# Chosen on TSUNAMI's fold 0, and on half of the field suite's boards, cameras and damage.
+_LEAN_TO_CHANGE = 0.6
 _PAIRS_FOR_SPREAD = 8
 _SAME_OVER_UNRELATED = 0.2  # at most; with ResNet-18 and DINOv2 on photos, the default `same_distance` is lower
 
@@ -45,31 +57,76 @@ def _unrelated_distance(features: np.ndarray) -> float:
 @register_task("fewshot")
 class Fewshot(Task):
     examples: Windows
+    _adapts = False
 
     def architecture(self) -> Architecture:
         if (mode := self.config.data.view) != "area":
             raise UserError(f"data.view is {mode}, but a frozen backbone encodes whole photos: set it to area.")
-        return {"network": "comparison", **self.config.model}
+        model = {key: value for key, value in self.config.model.items() if key != "pretrained_head"}
+        if not self._adapts:
+            return {"network": "comparison", **model}
+        return {"network": "adapted", **shipped.start_of_adapted()[0], **model}
+
+    def _starts_from_default(self) -> bool:
+        """The default detector's head knows only the features of its own encoders, with their published weights."""
+        config = self.config
+        if config.init != "imagenet":
+            return model_file.network_in(config.init) == "adapted"
+        return config.model.get("pretrained_head") and config.model.encoder == shipped.start_of_adapted()[0]["encoder"]
+
+    def initialize(self) -> list[Model]:
+        if self._adapts and self.config.init == "imagenet":
+            assign(self.network.head.general, shipped.start_of_adapted()[1], shipped.FILE)
+        return super().initialize()
 
     @functools.cached_property
     def store(self) -> FeatureStore:
         config = self.config
         return FeatureStore(self.network.backbone, config.precision, self.cache, disk_gb=config.data.disk_cache_gb)
 
+    def _measure(self, guessing: bool) -> Measure:
+        size, dtype = self.config.data.size, self.dtype
+        cva = (
+            change_vectors(self.network.backbone.encoders[-1], size).network if guessing and not self._adapts else None
+        )
+
+        def measure(head: StagedHead, before: Array, after: Array, valid: Array, pyramids: Pyramids) -> Any:
+            cues, guess = head.measure(before, after, valid, pyramids), None
+            if cva is not None:
+                guess = cva.measure.log_odds(resize(cues.change_distance, valid.shape[1:])[..., 0], cva.midpoint)
+            elif guessing:
+                pyramids = jax.tree.map(lambda x: x.astype(dtype), pyramids)
+                guess = jax.scipy.special.logit(
+                    head.probability(head(before, after, pyramids, cues)).clip(1e-4, 1 - 1e-4)
+                )
+            return jax.tree.map(lambda x: x.astype(jnp.float16), (cues, guess)) if self._adapts else (cues, guess)
+
+        return Compiled(self.learner, self.config.precision).function(measure)
+
     def make_examples(self, pairs: TrainingSet) -> Examples:
-        return Windows(EncodedSet(pairs, self.store, self.learner.cues, self.cache), self.config.data.crop)
+        measure = self._measure(guessing=pairs.labelled < len(pairs) or pairs.unreviewed_pixels)
+        return Windows(EncodedSet(pairs, self.store, measure, self.cache), self.config.data.crop)
 
     def set_up(self, constants: Constants) -> None:
+        has_begun = bool(constants.networks)  # then it keeps what it had
+        self._adapts = "adapted" in constants.networks if has_begun else self._starts_from_default()
+        self.sizing_options = general.SIZING if self._adapts else {}
         super().set_up(constants)
-        if not constants.networks:  # else the run has begun, and keeps what it had
-            self._fit_same_distance()
-        self.midpoint = None
-        if self.pairs.labelled < len(self.pairs) or self.pairs.unreviewed_pixels:
-            self.midpoint = change_vectors(self.network.backbone.encoders[-1], self.config.data.size).network.midpoint
+        if not has_begun and isinstance(self.learner, ComparisonHead):
+            self._fit_same_distance(self.learner)
 
-    def _fit_same_distance(self) -> None:
+    def optimizer(self, steps: int) -> optax.GradientTransformation:
+        if not isinstance(self.learner, AdaptedHead):
+            return super().optimizer(steps)
+        settings = self.config.optimizer
+        parts = {True: make_optimizer(settings, steps, settings.pretrained_rate), False: super().optimizer(steps)}
+        return optax.partition(
+            {str(key): x for key, x in parts.items()}, lambda params: {name: str(name == "general") for name in params}
+        )
+
+    def _fit_same_distance(self, head: ComparisonHead) -> None:
         """Some encoders put any two cells closer than the default `same_distance`, and the head could mark nothing."""
-        head, pairs = self.learner, self.examples.pairs
+        pairs = self.examples.pairs
         levels = [
             level
             for index in range(min(len(pairs), _PAIRS_FOR_SPREAD))
@@ -81,21 +138,20 @@ class Fewshot(Task):
             self.model.architecture = {**self.model.architecture, "cues": dataclasses.asdict(head.cues)}
 
     @property
-    def learner(self) -> ComparisonHead:
+    def learner(self) -> StagedHead:
         return self.network.head
 
     def predictor(self) -> Predictor:
         return CachedPredictor(self.network, self.store, self.config.precision)
 
-    def loss(self, network: ComparisonHead, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
+    def loss(self, network: StagedHead, batch: Batch, keys: Array) -> tuple[Array, Metrics]:
         if self.config.augment.flip:  # the features are mirrored, not encoded again
             batch = jax.vmap(lambda key, example: flip(jax.random.fold_in(key, 1), example))(keys, batch)
         weights, pyramids = self.config.loss, jax.tree.map(lambda x: x.astype(self.dtype), batch["pyramids"])
         inputs = batch["before"], batch["after"], pyramids, batch["cues"]
         change, weight = batch["mask"] == 1, batch["mask"] != IGNORE
-        if self.midpoint:
-            distance = resize(batch["cues"].change_distance, change.shape[1:])[..., 0]
-            belief = network.cues.change.log_odds(distance, self.midpoint)
+        if batch["guess"] is not None:
+            belief = batch["guess"].astype(jnp.float32)
             if weights.self_training:
                 belief += weights.self_training * jnp.tanh(jax.lax.stop_gradient(network(*inputs)) / 2)
             labelled = batch["labelled"]
@@ -103,7 +159,10 @@ class Fewshot(Task):
             weight &= labelled | (jnp.abs(belief) > weights.margin)
         kept, channels = 1 - self.config.augment.dropout, network.coarse.embed.kernel.shape[0]
         dropout = jax.vmap(lambda key: jax.random.bernoulli(key, kept, (1, 1, channels)))(keys) / kept
-        return change_loss(network(*inputs, dropout.astype(self.dtype)), change, weight, dice_weight=weights.dice)
+        logit = network(*inputs, dropout.astype(self.dtype))
+        if self._adapts:  # the labels then teach odds this much below the network's, and so it marks more
+            logit -= _LEAN_TO_CHANGE * batch["labelled"]
+        return change_loss(logit, change, weight, dice_weight=weights.dice)
 
 
 @register_task("label_free")

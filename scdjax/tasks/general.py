@@ -1,6 +1,7 @@
 """Training the general head, as a rule on synthetic pairs."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,9 +22,13 @@ from scdjax.tasks.base import Batch, Metrics, Task
 from scdjax.tasks.registry import register_task
 from scdjax.weights.model import Constants
 
-_TILE_OVERLAP = 0.125  # four coarse cells of a tile of 576 pixels: about as far as the head looks
 _THRESHOLD = 0.6  # the loss favours change. Chosen on the field suite, among 0.3 to 0.7
-_ZOOM = 3.0  # half the resolution of a 12-megapixel photo, at which its noise and its lens hardly show
+SIZING: dict[str, Any] = {
+    "tile_overlap": 0.125,  # four coarse cells of a tile of 576 pixels: about as far as the head looks
+    "mirror_beyond_view": False,
+    "zoom": 3.0,  # half the resolution of a 12-megapixel photo, at which its noise and its lens hardly show
+}
+"""How a network with the general head is shown photos."""
 
 
 def _varied(key: Array, cues: PairCues, shift: float, contrast: float) -> PairCues:
@@ -54,15 +59,9 @@ class General(Task):
     def set_up(self, constants: Constants) -> None:
         super().set_up(constants)
         # Its pairs show objects of every size, so it is tied neither to their size nor to their scale.
-        sizing, self.model.threshold = self.model.sizing, _THRESHOLD
-        self.model.sizing = dataclasses.replace(
-            sizing,
-            size=self.config.data.detection_size,
-            min_raster_scale=Sizing.min_raster_scale,
-            tile_overlap=_TILE_OVERLAP,
-            mirror_beyond_view=False,
-            zoom=_ZOOM,
-        )
+        self.model.threshold = _THRESHOLD
+        sizing = dataclasses.replace(self.model.sizing, **SIZING, min_raster_scale=Sizing.min_raster_scale)
+        self.model.sizing = dataclasses.replace(sizing, size=self.config.data.detection_size)
 
     @property
     def learner(self) -> GeneralHead:

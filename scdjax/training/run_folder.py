@@ -14,7 +14,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from scdjax import files
-from scdjax.config import defaults, flatten, override
+from scdjax.config import defaults, flatten, load, override
 from scdjax.errors import UserError, listing
 from scdjax.weights import version1
 from scdjax.weights.model import Constants
@@ -65,6 +65,9 @@ class StoredRun:
         old, new, usual = flatten(self.config), flatten(_as_stored(config)), flatten(defaults(config.task))
         # The command that started a run of version 1 knew nothing of these keys.
         kept = {key: old[key] for key in version1.CONFIG if new[key] == usual[key]}
+        for key, former in version1.FORMER_DEFAULTS.get(config.task, {}).items():
+            if old.get(key) == former and new.get(key) == flatten(load(config.task))[key]:
+                kept[key] = former
         if changed := [key for key in old if key not in (*_MAY_CHANGE, *kept) and old[key] != new.get(key)]:
             raise UserError(
                 f"{self.folder} holds a run with a different config. Name another folder, or go back to:"

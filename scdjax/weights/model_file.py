@@ -108,6 +108,14 @@ def read_header(path: epath.Path) -> dict[str, Any] | None:
         return json.loads((file.metadata() or {}).get(_HEADER, "null"))
 
 
+def network_in(path: files.PathLike) -> str | None:
+    """The name of the network in a run or a model file. None for anything else, which is not looked into."""
+    found = files.resolve(path)
+    file = found / FILE_NAME if found.is_dir() else found
+    header = read_header(file) if file.suffix == ".safetensors" and file.exists() else None
+    return header["architecture"]["network"] if header else None
+
+
 def load(path: files.PathLike, *, missing: Callable[[Model], Tensors] = lambda model: {}) -> Model:
     file = locate(path)
     if (header := read_header(file)) is None:

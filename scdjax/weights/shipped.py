@@ -2,10 +2,13 @@
 
 import dataclasses
 from importlib import resources
+from typing import Any
 
 import numpy as np
+from etils import epath
 
 from scdjax.files import PathLike
+from scdjax.models.registry import arguments_of
 from scdjax.weights import model_file
 from scdjax.weights.model import Model
 from scdjax.weights.pretrained import initialize
@@ -22,6 +25,15 @@ def _published_backbone(model: Model) -> Tensors:
 
 def default_model() -> Model:
     return model_file.load(FILE, missing=_published_backbone)
+
+
+def start_of_adapted() -> tuple[dict[str, Any], Tensors]:
+    """The arguments that an `adapted` network takes from the default detector, and the weights of its head."""
+    header, prefix = model_file.read_header(epath.Path(FILE)) or {}, "head."
+    general = arguments_of(header["architecture"])
+    arguments = {"encoder": general.pop("encoder"), "general": general, "threshold": header["threshold"]}
+    weights = model_file.read_tensors(epath.Path(FILE))
+    return arguments, {name.removeprefix(prefix): x for name, x in weights.items() if name.startswith(prefix)}
 
 
 def ship(run: PathLike, target: PathLike = FILE) -> None:

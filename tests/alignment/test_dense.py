@@ -1,6 +1,7 @@
 """Dense alignment, on layered scenes whose flow and occlusion are known."""
 
 import dataclasses
+import itertools
 
 import cv2
 import numpy as np
@@ -181,6 +182,18 @@ def test_viewpoints_too_far_apart_compare_only_what_is_verified():
     assert found.status == "too_far_apart"
     assert found.summary() == "viewpoints too far apart; only what matches was compared"
     assert found.warp.valid[55:175, 85:225].mean() > 0.9 and found.warp.valid.mean() < 0.3
+
+
+@pytest.mark.parametrize("alike", [False, True])
+def test_after_a_step_aside_little_may_match_because_things_changed_or_because_they_were_displaced(alike):
+    """The features are a stand-in: each photo holds the other's cells, mirrored, or cells of its own."""
+    first, calls = np.random.default_rng(0).normal(size=(15, 20, 64)).astype(np.float32), itertools.count()
+
+    def features(_):
+        return first if not next(calls) else first[::-1] if alike else first[::-1, :, ::-1]
+
+    found = Aligner(SETTINGS, features)(*seen_again(np.array([[0.76, 0.05, 30], [0, 1, 0]])))
+    assert found.status == ("too_far_apart" if alike else "aligned")
 
 
 def test_stereo_that_verifies_nothing_leaves_the_homography():

@@ -106,7 +106,7 @@ def test_one_verdict_alone_trains_with_the_rest_as_unlabelled(verdict, value, la
     task = Fewshot(config.load("fewshot", settings))
     task.set_up(Constants())
     pair, box = task.examples.pairs[0], box_of(value).repeat(2, 0).repeat(2, 1)
-    assert task.midpoint and np.array_equal(np.where(pair.labelled, pair.mask, IGNORE), box)
+    assert pair.guess is not None and np.array_equal(np.where(pair.labelled, pair.mask, IGNORE), box)
     assert IGNORE not in pair.mask and not task.examples.pairs[1].labelled.any()
     with pytest.raises(UserError, match=f"The labels mark {lack}"):
         Fewshot(config.load("fewshot", settings | {"data.unlabelled": 0})).set_up(Constants())

@@ -95,3 +95,12 @@ def test_a_function_or_a_warp_run_can_be_the_aligner(tmp_path):
     model_file.save(warp, tmp_path / "model.safetensors")
     result = scdjax.load(model, aligner=tmp_path).detect(PHOTO, moved)
     np.testing.assert_allclose(result.flow[128, 128], [9, 8], atol=0.2)
+
+
+def test_fewshot_starts_as_the_default_detector_and_guesses_with_it(photos):
+    settings = {"data.path": photos, "data.size": 128, "data.align": False, "data.label_fraction": 0.1}
+    task = make_task(scdjax.config.load("fewshot", settings | {"data.unlabelled": 1}))
+    pair = task.examples.pairs[1]
+    default = dataclasses.replace(shipped.default_model(), sizing=task.model.sizing)
+    expected = scdjax.load(default, align=False).detect(pair.before, pair.after).mask
+    assert expected.any() and count(pair.guess > 0, expected.view(np.uint8)).f1 > 0.95

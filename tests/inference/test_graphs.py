@@ -156,7 +156,7 @@ def test_the_default_detector_is_loaded_and_tuned_by_the_lines_of_the_docs(tmp_p
     model_file.save(model := dataclasses.replace(model, sizing=Sizing("resize", 64)), tmp_path / "model.safetensors")
     assert run("export", tmp_path / "model.safetensors", "-o", tmp_path / "detector.pt2") == 0
     before, _ = pairs(64)
-    (after := before.copy())[:, 20:44, 20:44] = 255 - before[:, :24, :24]
+    (after := before.copy())[:, 30:42, 20:32] = 255, 0, 0
     expected = scdjax.load(model, align=False).detect_many(zip(before, after, strict=True))
     probability = np.stack([result.probability for result in expected])
     np.savez(tmp_path / "pairs.npz", before, after, probability < 0.5, probability)

@@ -10,7 +10,7 @@ from scdjax.errors import UserError
 from scdjax.losses import dsp, supervised
 from scdjax.models.projector import ProjectedEncoder
 from scdjax.models.pspnet import PSPNet
-from scdjax.models.sacd import SACDNet
+from scdjax.models.sacd import Features, SACDNet
 from scdjax.models.tanet import TANet
 from scdjax.models.warp_net import WarpNet
 from scdjax.weights.pytorch import load_state_dict, to_state_dict
@@ -87,7 +87,7 @@ def test_sacd_with_fresh_feedback_is_dgc_net():
     def run(sacd, source, target):
         pyramids, matchability = [sacd.warp.pyramid(x) for x in (source, target)], sacd.warp.matchability
         sacd.warp.matchability = None
-        grids = sacd(*pyramids).grids
+        grids = sacd(*map(Features, pyramids)).grids
         sacd.warp.matchability = matchability
         return grids, sacd.warp.match_logit(*pyramids, grids)
 

@@ -124,6 +124,18 @@ def test_pooling_and_blocks():
     np.testing.assert_array_equal(depth_to_space(space_to_depth(x, 2), 2), x[:, :4])
 
 
+@pytest.mark.parametrize("radius", [1, 3])
+def test_local_distances_are_those_of_a_loop_over_the_cells(radius):
+    a, b = np.random.default_rng(0).random((2, 1, 5, 11, 6), np.float32)
+    cosines = np.einsum("yxc,ijc->yxij", *(x[0] / np.linalg.norm(x[0], axis=-1, keepdims=True) for x in (a, b)))
+    found = local_distances(a, b, radius)
+    for y, x in np.ndindex(5, 11):
+        near = np.s_[max(y - radius, 0) : y + radius + 1, max(x - radius, 0) : x + radius + 1]
+        best = sorted([1 - cosines[y, x][near].max(), 1 - cosines[near][..., y, x].max()])
+        np.testing.assert_allclose(found.best_match[0, y, x], best, atol=1e-4)
+        np.testing.assert_allclose(found.same_cell[0, y, x], 1 - cosines[y, x, y, x], atol=1e-4)
+
+
 def test_local_distances_forgive_one_cell_and_ignore_order():
     a = noise(1, 6, 6, 32)
     one, two = (np.roll(a, cells, 2) for cells in (1, 2))

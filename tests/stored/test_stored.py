@@ -22,7 +22,9 @@ from scdjax.models.registry import complete
 from scdjax.sweeps.plan import Plan
 from scdjax.training.logs import read_metrics
 from scdjax.training.loop import train
+from scdjax.training.run_folder import StoredRun
 from scdjax.weights import version1
+from scdjax.weights.model import Constants
 from scdjax.weights.model_file import serialize
 from scdjax.weights.state import tensors
 
@@ -115,6 +117,13 @@ def test_a_run_of_version_1_goes_on_if_its_files_are_read_otherwise_but_not_if_t
     assert len(read_metrics(tmp_path / "run")) == 4
 
 
+def test_the_command_that_began_a_run_continues_it_though_a_default_has_changed(tmp_path):
+    run = StoredRun(epath.Path(tmp_path), config.load("label_free", {"data.size": 544, "data.crop": 384}), Constants())
+    assert run.continued_by(config.load("label_free")).data.size == 544
+    with pytest.raises(scdjax.UserError, match=r"data\.size=544"):
+        run.continued_by(config.load("label_free", {"data.size": 320}))
+
+
 def test_version_1_has_a_value_for_every_constant():
     assert version1.CONSTANTS.alignment.keys() == default_settings().keys()
     assert {"mode", "size", *version1.CONSTANTS.sizing} == {field.name for field in dataclasses.fields(Sizing)}
@@ -128,7 +137,7 @@ def test_version_1_has_a_value_for_every_constant():
 
 
 def test_a_sweep_of_version_1_finds_its_finished_runs(tmp_path):
-    (trial, *_) = Plan("dsp_helps", epath.Path(tmp_path), {}).trials
+    (trial, *_) = Plan(str(Path(__file__).parent / "version1/dsp_helps.py"), epath.Path(tmp_path), {}).trials
     assert trial.result_file.relative_to(tmp_path).as_posix() == "finetune-84b16da57e/result-3254638f29.json"
 
 

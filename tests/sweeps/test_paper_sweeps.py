@@ -29,8 +29,10 @@ def test_every_shipped_table_is_listed():
     assert {path.stem for kind in ("table", "figure") for path in configs.glob(f"*_{kind}*.py")} == set(TRIALS)
 
 
-@pytest.mark.parametrize(("name", "trials", "stages"), [("dsp_helps", 30, 4), ("sacd_small", 3, 2)])
-def test_the_sweeps_for_two_cores_share_their_stages(name, trials, stages, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "trials", "stages"), [("dsp_helps", 72, 12), ("sacd_small", 3, 2), ("sacd_quick", 6, 2)]
+)
+def test_our_own_sweeps_share_their_stages(name, trials, stages, tmp_path):
     plan = Plan(name, epath.Path(tmp_path), {})
     assert (len(plan.trials), len(plan.stages)) == (trials, stages)
 

@@ -50,7 +50,7 @@ def test_a_sweep_outlives_a_failing_trial_and_does_nothing_twice(photos, tmp_pat
     done = {path: path.stat().st_mtime_ns for path in out.glob("*/model.safetensors")}
     assert len(done) == 2
 
-    assert run(*command, "--gpus", "0,1") == 1
+    assert run(*command, "--gpus", "0", "--jobs", "2") == 1
     assert "=missing does not exist" in capsys.readouterr().err
     assert (
         all(path.stat().st_mtime_ns == time for path, time in done.items()) and len(list(out.glob("pretrain-*"))) == 1

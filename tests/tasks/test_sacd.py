@@ -4,6 +4,7 @@ import re
 import shutil
 from types import SimpleNamespace
 
+import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +15,7 @@ from safetensors.numpy import save_file
 from scipy.ndimage import map_coordinates
 from support import SACD, run, save
 
+import scdjax
 from scdjax import config
 from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
@@ -24,6 +26,7 @@ from scdjax.images.photos import read_image
 from scdjax.losses import sacd
 from scdjax.models.pspnet import PSPNet
 from scdjax.ops import warp
+from scdjax.synthetic.moved_layers import warped_pair
 from scdjax.synthetic.scenes import scene
 from scdjax.tasks.registry import make_task
 from scdjax.training.logs import read_metrics
@@ -113,6 +116,33 @@ def test_warp_then_segment_then_sacd_then_sacd_again(photos, tmp_path, capsys):
     capsys.readouterr()
     assert run("evaluate", tmp_path / "sacd", "--data", "generated-moving", "--json", "--no-align") == 0
     assert json.loads(capsys.readouterr().out)["epe"] > 0
+
+
+def test_a_made_pair_shows_its_source_at_its_grid_but_where_things_come_go_or_hide():
+    photos = [cv2.GaussianBlur(scene(seed, 64).before, None, 1.5).astype(np.float32) for seed in range(3)]
+    keys = jax.random.split(jax.random.key(0), 16)
+    source, target, grid = jax.jit(jax.vmap(lambda key: warped_pair(key, photos[0], photos[1:], 0.25)))(keys)
+    agrees = np.abs(warp.sample(source, grid, clamp=True) - target).max(-1) < 2
+    steps = np.abs(np.diff(warp.grid_to_flow(grid), axis=2)).max((1, 2, 3))
+    assert 0.7 < agrees.mean() < 0.98 and steps.max() > 2  # cut-outs break the flow
+
+
+def test_sacd_quick_pretrains_its_warp_and_finds_change_with_no_mask(photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    shutil.rmtree(data / "mask")
+    small = {"data.path": data, "data.size": 128, "data.align": False, "model.width": 0.125, "batch_size": 2}
+    settings = small | {"model.segmenter": "resnet18", "steps": 2, "pretraining.steps": 3}
+    model = scdjax.train("sacd_quick", tmp_path / "run", settings)
+    pretrained = model_file.load(tmp_path / "run/pretraining")
+    assert read_metrics(tmp_path / "run/pretraining")[-1]["step"] == 3 and not model.alignment["dense"]
+    start, end = (tensors(each.decoders)["level2.final.kernel"] for each in (pretrained.network, model.network.warp))
+    assert 0 < np.abs(end - start).max() < 0.2 * np.abs(start).max()
+
+    before = scene(3, 128).before
+    (after := before.copy())[24:104, 24:104] = scene(7, 128).before[48:, :80].swapaxes(0, 1)
+    detector = scdjax.load(model, align=False)
+    assert detector.detect(before, after).probability[48:80, 48:80].mean() > 0.3
+    assert detector.detect(before, before).probability.max() < 0.1
 
 
 def test_the_warp_learns_from_the_true_flow_of_generated_scenes(photos):

@@ -27,7 +27,7 @@ def settings(tmp_path_factory):
             path.rename(root / split / path.parent.name / path.name)
     shutil.rmtree(root / "all")
     # The rate is so high that validation rises and falls.
-    rate = {"optimizer.learning_rate": 0.03, "optimizer.schedule": "constant", "optimizer.warmup": 0}
+    rate = {"seed": 1, "optimizer.learning_rate": 0.03, "optimizer.schedule": "constant", "optimizer.warmup": 0}
     return FEWSHOT | rate | {"data.path": root, "steps": 40, "eval_every": 4, "log_every": 5}
 
 

@@ -85,6 +85,14 @@ def test_a_legacy_tar_file_reads_as_in_pytorch(tmp_path):
     assert_is_state(torch.load(tmp_path / "a.pth", weights_only=False))  # so the file is what PyTorch takes for one
 
 
+def test_a_legacy_stream_with_parameters_and_shared_storage_reads_as_it_was_saved(tmp_path):
+    weight = torch.nn.Parameter(STATE["conv.weight"])
+    save_stream({"epoch": 3, "state_dict": STATE | {"conv.weight": weight, "row": weight.data[2]}}, tmp_path / "a.pth")
+    found = read(tmp_path / "a.pth")
+    np.testing.assert_array_equal(found.pop("row"), weight.data[2].numpy())
+    assert_is_state(found)
+
+
 @pytest.mark.parametrize("save", [torch.save, save_stream])
 def test_an_mmsegmentation_checkpoint(tmp_path, monkeypatch, save):
     class HistoryBuffer:
