@@ -18,7 +18,7 @@ _AT_ONCE = 1000  # objects that are reprojected together
 
 def _placed(ring: Ring, georeference: Georeference) -> list[list[float]]:
     x, y = np.concatenate([ring, ring[:1]]).T
-    return np.transpose(georeference.transform @ (x, y)).tolist()
+    return np.array(georeference.transform @ (x, y), float).T.tolist()
 
 
 def _wound(ring: Sequence[Sequence[float]], *, outer: bool) -> list[list[float]]:

@@ -51,7 +51,7 @@ class ContextCues:
         apart = _squared_distances(h, w)
         a, b = (unit_length(x + 1e-4).reshape(n, h * w, -1) for x in (a, b))
         own = [x @ x.transpose(0, 2, 1) for x in (a, b)]
-        is_near = apart < self.far**2
+        is_near = apart < min(self.far, max(h, w) / 2) ** 2  # even in a tiny photo, every cell has some that are far
         roots = jnp.sqrt(jnp.maximum(distances, 0) + 1e-6).reshape(n, h * w, -1)
 
         def of_photo(cosines: Array) -> Array:

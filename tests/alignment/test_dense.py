@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from scdjax.alignment.aligner import Aligner
+from scdjax.alignment.dense.viewpoint import slant, viewpoints_differ
 from scdjax.alignment.registration import register
 from scdjax.alignment.settings import AlignmentSettings
+from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.camera import pixel_grid
 from scdjax.geometry.warp import Warp
 from scdjax.geometry.window import Window
@@ -186,14 +188,16 @@ def test_viewpoints_too_far_apart_compare_only_what_is_verified():
 
 @pytest.mark.parametrize("alike", [False, True])
 def test_after_a_step_aside_little_may_match_because_things_changed_or_because_they_were_displaced(alike):
-    """The features are a stand-in: each photo holds the other's cells, mirrored, or cells of its own."""
+    """Stand-in features give the second photo the first one's cells in other places, or cells of its own."""
     first, calls = np.random.default_rng(0).normal(size=(15, 20, 64)).astype(np.float32), itertools.count()
 
     def features(_):
-        return first if not next(calls) else first[::-1] if alike else first[::-1, :, ::-1]
+        return first if not next(calls) else first[::-1, ::-1] if alike else first[..., ::-1]
 
-    found = Aligner(SETTINGS, features)(*seen_again(np.array([[0.76, 0.05, 30], [0, 1, 0]])))
-    assert found.status == ("too_far_apart" if alike else "aligned")
+    pair = WorkingPair(*seen_again(np.array([[0.76, 0.05, 0], [0, 1, 20]])), SETTINGS, features)
+    assert SETTINGS.step_slant < slant(pair, pair.fit.homography) < SETTINGS.least_far_slant
+    assert not pair.already_aligned()
+    assert viewpoints_differ(pair, pair.fit.homography, verified_share=0.3) == alike
 
 
 def test_stereo_that_verifies_nothing_leaves_the_homography():

@@ -46,6 +46,12 @@ def test_it_outlines_a_thing_of_eight_pixels_and_nothing_else(detector):
     assert count(result.mask, thing).f1 > 0.7
 
 
+def test_it_sees_change_in_a_photo_of_32_pixels(detector):
+    before = scene(0, 32).before
+    (after := before.copy())[16:22, 10:16] = 255, 0, 0
+    assert detector.detect(before, after).mask[16:22, 10:16].mean() > 0.5
+
+
 def test_a_thing_that_moved_on_a_plain_ground_is_marked_in_both_places(detector):
     before, after = np.full((2, 256, 256, 3), 180, np.uint8)
     before[90:160, 20:90] = after[90:160, 150:220] = PHOTO[60:130, 100:170]

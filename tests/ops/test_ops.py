@@ -127,7 +127,9 @@ def test_pooling_and_blocks():
 @pytest.mark.parametrize("radius", [1, 3])
 def test_local_distances_are_those_of_a_loop_over_the_cells(radius):
     a, b = np.random.default_rng(0).random((2, 1, 5, 11, 6), np.float32)
-    cosines = np.einsum("yxc,ijc->yxij", *(x[0] / np.linalg.norm(x[0], axis=-1, keepdims=True) for x in (a, b)))
+    cosines = np.einsum(
+        "yxc,ijc->yxij", *(x[0] / np.linalg.norm(x[0], axis=-1, keepdims=True) for x in (a + 1e-4, b + 1e-4))
+    )
     found = local_distances(a, b, radius)
     for y, x in np.ndindex(5, 11):
         near = np.s_[max(y - radius, 0) : y + radius + 1, max(x - radius, 0) : x + radius + 1]
