@@ -189,7 +189,7 @@ def test_viewpoints_too_far_apart_compare_only_what_is_verified():
 @pytest.mark.parametrize("alike", [False, True])
 def test_after_a_step_aside_little_may_match_because_things_changed_or_because_they_were_displaced(alike):
     """Stand-in features give the second photo the first one's cells in other places, or cells of its own."""
-    first, calls = np.random.default_rng(0).normal(size=(15, 20, 64)).astype(np.float32), itertools.count()
+    first, calls = np.random.default_rng(0).normal(size=(15, 20, 16)) * (np.arange(16) < 8), itertools.count()
 
     def features(_):
         return first if not next(calls) else first[::-1, ::-1] if alike else first[..., ::-1]
