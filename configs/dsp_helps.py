@@ -1,8 +1,8 @@
-"""Does DSP help? DR-TANet from eight starts, with 6 labels and with 60. docs/results.md has the answer.
+"""Does DSP help? DR-TANet from eight starts, with 6 labels and with 60.
 
     scdjax sweep --config=dsp_helps --workdir=runs/dsp_helps --config.data.path=PCD/TSUNAMI --jobs=16
 
-The settings were chosen on fold 0. It takes minutes on a GPU, and days on two cores.
+Its size is for a GPU.
 """
 
 from ml_collections import ConfigDict

@@ -1,4 +1,4 @@
-"""The best detector when there are labels, even one: frozen encoders and a small comparison head.
+"""The best detector when there are labels: the default detector, and a small head over its features.
 
     scdjax train --config=fewshot --workdir=runs/fewshot --config.data.path=PCD/TSUNAMI
 

@@ -1,4 +1,4 @@
-"""The best detector when there are many pairs and no labels: the few-shot head, taught by change vector analysis.
+"""For many pairs and no labels: the few-shot network, taught by the default detector.
 
     scdjax train --config=label_free --workdir=runs/label_free --config.data.path=PCD/TSUNAMI
 

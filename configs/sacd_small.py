@@ -2,7 +2,7 @@
 
 scdjax sweep --config=sacd_small --workdir=runs/sacd_small
 
-There is no coarse alignment, so the flow is the learned warp's alone. docs/results.md has the scores.
+There is no coarse alignment, so the flow is the learned warp's alone.
 """
 
 from ml_collections import ConfigDict
