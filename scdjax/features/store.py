@@ -22,7 +22,7 @@ from scdjax.models.pair_cues import PairCues, Strided
 from scdjax.weights.model import Model
 from scdjax.weights.state import weights_digest
 
-_VERSION = 2  # raise it when the same weights come to give other features or cues
+_VERSION = 3  # raise it when the same weights come to give other features or cues
 
 Pyramid = list[np.ndarray]
 

@@ -27,7 +27,6 @@ from scdjax.features.predictor import CachedPredictor, Predictor
 from scdjax.features.store import FeatureStore
 from scdjax.images.masks import IGNORE
 from scdjax.losses.supervised import change_loss
-from scdjax.models.adapted import AdaptedHead
 from scdjax.models.backbone import CELL
 from scdjax.models.comparison import ComparisonHead, StagedHead
 from scdjax.models.cues import Pyramids, levels_at
@@ -65,18 +64,18 @@ class Fewshot(Task):
         model = {key: value for key, value in self.config.model.items() if key != "pretrained_head"}
         if not self._adapts:
             return {"network": "comparison", **model}
-        return {"network": "adapted", **shipped.start_of_adapted()[0], **model}
+        return {"network": "adapted", **shipped.arguments_of_adapted(), **model}
 
     def _starts_from_default(self) -> bool:
         """The default detector's head knows only the features of its own encoders, with their published weights."""
         config = self.config
         if config.init != "imagenet":
             return model_file.network_in(config.init) == "adapted"
-        return config.model.get("pretrained_head") and config.model.encoder == shipped.start_of_adapted()[0]["encoder"]
+        return config.model.get("pretrained_head") and config.model.encoder == shipped.arguments_of_adapted()["encoder"]
 
     def initialize(self) -> list[Model]:
         if self._adapts and self.config.init == "imagenet":
-            assign(self.network.head.general, shipped.start_of_adapted()[1], shipped.FILE)
+            assign(self.network.head.general, shipped.head_weights(), shipped.FILE)
         return super().initialize()
 
     @functools.cached_property
@@ -116,13 +115,12 @@ class Fewshot(Task):
             self._fit_same_distance(self.learner)
 
     def optimizer(self, steps: int) -> optax.GradientTransformation:
-        if not isinstance(self.learner, AdaptedHead):
-            return super().optimizer(steps)
-        settings = self.config.optimizer
-        parts = {True: make_optimizer(settings, steps, settings.pretrained_rate), False: super().optimizer(steps)}
-        return optax.partition(
-            {str(key): x for key, x in parts.items()}, lambda params: {name: str(name == "general") for name in params}
-        )
+        fresh, settings = super().optimizer(steps), self.config.optimizer
+        if not self._adapts:
+            return fresh
+        # A checkpoint holds each part's state under its name: whether the part is the pretrained head.
+        parts = {"True": make_optimizer(settings, steps, settings.pretrained_rate), "False": fresh}
+        return optax.partition(parts, lambda params: {name: str(name == "general") for name in params})
 
     def _fit_same_distance(self, head: ComparisonHead) -> None:
         """Some encoders put any two cells closer than the default `same_distance`, and the head could mark nothing."""

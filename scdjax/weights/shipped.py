@@ -27,13 +27,16 @@ def default_model() -> Model:
     return model_file.load(FILE, missing=_published_backbone)
 
 
-def start_of_adapted() -> tuple[dict[str, Any], Tensors]:
-    """The arguments that an `adapted` network takes from the default detector, and the weights of its head."""
-    header, prefix = model_file.read_header(epath.Path(FILE)) or {}, "head."
+def arguments_of_adapted() -> dict[str, Any]:
+    """Those that an `adapted` network takes from the default detector."""
+    header = model_file.read_header(epath.Path(FILE)) or {}
     general = arguments_of(header["architecture"])
-    arguments = {"encoder": general.pop("encoder"), "general": general, "threshold": header["threshold"]}
-    weights = model_file.read_tensors(epath.Path(FILE))
-    return arguments, {name.removeprefix(prefix): x for name, x in weights.items() if name.startswith(prefix)}
+    return {"encoder": general.pop("encoder"), "general": general, "threshold": header["threshold"]}
+
+
+def head_weights() -> Tensors:
+    weights, prefix = model_file.read_tensors(epath.Path(FILE)), "head."
+    return {name.removeprefix(prefix): x for name, x in weights.items() if name.startswith(prefix)}
 
 
 def ship(run: PathLike, target: PathLike = FILE) -> None:

@@ -31,9 +31,10 @@ def viewpoints_differ(pair: WorkingPair, homography: Homography, verified_share:
         far >= max(settings.min_fit_matches, settings.far_share * len(matches)) or farther >= settings.min_fit_matches
     )
     if verified_share < settings.min_comparable_share:
-        went_far = deep or slanted > settings.least_far_slant
+        if deep or slanted > settings.least_far_slant:
+            return not pair.already_aligned()
         stepped = slanted > settings.step_slant and pair.fit is not None
-        return bool(went_far or stepped) and not pair.already_aligned() and bool(went_far or _alike(pair, homography))
+        return stepped and not pair.already_aligned() and _alike(pair, homography)
     return slanted > settings.far_slant and not pair.already_aligned()
 
 
