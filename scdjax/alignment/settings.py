@@ -249,8 +249,8 @@ class AlignmentSettings:
     """What is not verified is not compared as far from the view's edge as the parallax reaches, and at most this
     share of the working side. Chosen."""
     plane_rim_slant: float = 1.15
-    """The same holds without parallax, if the homography is this far from a turn and zoom: see `far_slant`. Chosen: a
-    slant of 30 degrees."""
+    """The same holds without parallax, if the homography is this far from a turn and zoom: see `least_far_slant`.
+    Chosen: a slant of 30 degrees."""
     plane_rim_share: float = 0.6
     """And if more than this share of the texture is verified, so that the rest stands out. Chosen."""
     rim_thing_width: int = 15
@@ -337,19 +337,19 @@ class AlignmentSettings:
     """Or this share, if the judge left the pair in place. Fitted."""
     min_depth_gain: float = 0.02
     """Following depth must verify this much more than not following it. Fitted."""
-    min_comparable_share: float = 0.47
-    """With less than this verified, photos are too far apart if the geometry says so too. Set between
-    rendered desks seen from two sides, at 0.45 or less, and Oxford's most slanted wall, at 0.64."""
     min_slanted_share: float = 0.6
-    """Or with less than this, if the homography is slanted by `far_slant`: what stands on such a plane matches nowhere.
-    Set between rendered tables, at 0.57 or less, and that wall."""
-    far_slant: float = 1.7
-    """The homography, between rays, scales one direction this many times as much as another. Set between turned
-    TSUNAMI pairs, at 1.3 or less, and those desks, at 2.2 or more."""
+    """With less than this verified, photos are too far apart if the geometry says so too. Set between rendered tables,
+    at 0.57 or less, and Oxford's most slanted wall, at 0.64. The field suite's parallax pairs have 0.70 or more."""
     least_far_slant: float = 1.5
-    """The same, if less than `min_comparable_share` is verified. Set below rendered tables, at 1.55."""
+    """The geometry says so if the homography, between rays, scales one direction this many times as much as another.
+    Set between turned TSUNAMI pairs, at 1.3 or less, and rendered tables, from 1.55."""
+    far_slant: float = 1.7
+    """From this slant, even a warp that follows depth gets the wider rim. Set below rendered desks, at 2.2 or more."""
     step_slant: float = 1.15
-    """The same, if SIFT has fitted the homography and both photos hold the same things. Set below rendered tables."""
+    """This slant is enough if SIFT has fitted the homography and both photos hold the same things. Set below rendered
+    tables."""
+    min_comparable_share: float = 0.47
+    """And if less than this is verified. Set above rendered desks seen from two sides, at 0.45 or less."""
     far_parallax: float = 40.0
     """Or matches that agree with their neighbours lie this far off it, 7% of the photo's side. Chosen."""
     far_share: float = 0.25
@@ -380,6 +380,9 @@ class AlignmentSettings:
     """Cells find a match in the other photo this good, as a share of their best one elsewhere in their own."""
     elsewhere: float = 70.0
     """How far away that is: beyond a cell's receptive field."""
+    sure_likeness: float = 1.065
+    """With this likeness, it is enough that most matches lie beyond `far_parallax`. TSUNAMI's pairs then have 1.03 at
+    most, and rendered tables from 1.07."""
     min_displaced_share: float = 0.03
     """This share of the cells is found beyond `far_parallax`, together with their neighbours."""
     displaced_ratio: float = 3.0

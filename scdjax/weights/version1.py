@@ -174,6 +174,7 @@ _ALIGNMENT = {
     "near_share": 0.2,
     "max_lost_share": 0.2,
     "min_likeness": 0.9,
+    "sure_likeness": 1.065,
     "elsewhere": 70.0,
     "min_displaced_share": 0.03,
     "displaced_ratio": 3.0,

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from scdjax.alignment.aligner import Aligner
-from scdjax.alignment.dense.viewpoint import slant, viewpoints_differ
+from scdjax.alignment.dense.viewpoint import displaced_throughout, slant, viewpoints_differ
 from scdjax.alignment.registration import register
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
@@ -198,6 +198,16 @@ def test_after_a_step_aside_little_may_match_because_things_changed_or_because_t
     assert SETTINGS.step_slant < slant(pair, pair.fit.homography) < SETTINGS.least_far_slant
     assert not pair.already_aligned()
     assert viewpoints_differ(pair, pair.fit.homography, verified_share=0.3) == alike
+
+
+@pytest.mark.parametrize(("kept", "too_far"), [(1.0, True), (0.5, False)])
+def test_the_same_things_scattered_over_the_view_are_a_far_viewpoint_and_vaguely_similar_ones_are_change(kept, too_far):
+    """A camera that circles its scene leaves no two neighbours together. `kept` is what a cell keeps of its feature."""
+    rng, calls = np.random.default_rng(0), itertools.count()
+    first, other = rng.normal(size=(2, 15, 20, 16))
+    second = kept * rng.permutation(first.reshape(-1, 16)).reshape(first.shape) + 2 * (1 - kept) * other
+    pair = WorkingPair(Frame(texture(0)), Frame(texture(1)), SETTINGS, lambda _: second if next(calls) else first)
+    assert displaced_throughout(pair, pair.warp(pair.unmoved)) == too_far
 
 
 def test_stereo_that_verifies_nothing_leaves_the_homography():

@@ -30,18 +30,21 @@ def viewpoints_differ(pair: WorkingPair, homography: Homography, verified_share:
     deep = (
         far >= max(settings.min_fit_matches, settings.far_share * len(matches)) or farther >= settings.min_fit_matches
     )
-    if verified_share < settings.min_comparable_share:
-        if deep or slanted > settings.least_far_slant:
-            return not pair.already_aligned()
-        stepped = slanted > settings.step_slant and pair.fit is not None
-        return stepped and not pair.already_aligned() and _alike(pair, homography)
-    return slanted > settings.far_slant and not pair.already_aligned()
+    if deep or slanted > settings.least_far_slant:
+        return not pair.already_aligned()
+    stepped = verified_share < settings.min_comparable_share and slanted > settings.step_slant and pair.fit is not None
+    return stepped and not pair.already_aligned() and _alike(pair, homography)
 
 
 def _alike(pair: WorkingPair, homography: Homography) -> bool:
     """Whether deep features find the same things in both photos, so that neither change nor light is why few match."""
-    cells = pair.recognise(homography).cells
-    return bool(cells) and _likeness(cells, pair.settings.elsewhere) >= pair.settings.min_likeness
+    return _likeness_after(pair, homography) >= pair.settings.min_likeness
+
+
+def _likeness_after(pair: WorkingPair, homography: Homography) -> float:
+    """With the warp or without it: a warp that fits the background alone can push the near things out of view."""
+    views = (pair.recognise(each).cells for each in (homography, pair.unmoved))
+    return max((_likeness(cells, pair.settings.elsewhere) for cells in views if cells), default=0.0)
 
 
 def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
@@ -51,17 +54,25 @@ def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
     """
     settings = pair.settings
     at_their_place = np.count_nonzero(reprojection_errors(warp.homography, pair.matches) < settings.sift_tolerance)
-    is_settled = pair.fit is not None and len(pair.fit.inliers) >= settings.conclusive_inliers
-    if pair.features is None or is_settled or at_their_place > settings.min_inliers_in_place:
+    if pair.features is None or at_their_place > settings.min_inliers_in_place:
         return False
+    if pair.fit is not None and len(pair.fit.inliers) >= settings.conclusive_inliers:
+        # The judge took it for one thing that moved. Few things turn so far, and fewer with all the ground around them.
+        is_turned = not warp.moves and slant(pair, pair.fit.homography) > settings.least_far_slant
+        return is_turned and _alike(pair, warp.homography) and not _ground_stays(pair, warp)
     found = pair.recognise(warp.homography)
     cell_wide = dataclasses.replace(settings, sift_tolerance=settings.recognition_radius)
-    together = found.matches[coherent(found.matches, np.eye(3), cell_wide)]
-    displaced = np.count_nonzero(reprojection_errors(np.eye(3), together) > settings.far_parallax)
-    least = max(settings.min_displaced_share, settings.displaced_ratio * found.share) * len(found.cells[0].places)
-    if displaced <= least or not _alike(pair, warp.homography):
+    is_far = reprojection_errors(np.eye(3), found.matches) > settings.far_parallax
+    together = np.count_nonzero(is_far & coherent(found.matches, np.eye(3), cell_wide))
+    if together > max(settings.min_displaced_share, settings.displaced_ratio * found.share) * len(
+        found.cells[0].places
+    ):
+        needed = settings.min_likeness
+    elif 2 * np.count_nonzero(is_far) > len(is_far):  # as chance matches are, so the photos must be the more alike
+        needed = settings.sure_likeness
+    else:
         return False
-    return warp.moves or not _ground_stays(pair, warp)
+    return _likeness_after(pair, warp.homography) >= needed and (warp.moves or not _ground_stays(pair, warp))
 
 
 def _likeness(photos: tuple[Keypoints, ...], elsewhere: float) -> float:
