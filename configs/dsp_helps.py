@@ -26,7 +26,7 @@ def _pretrained(settings: dict[str, object], config: str = "dsp") -> Stage:
 
 
 def get_config() -> ConfigDict:
-    size = {"steps": 150, "batch_size": 4, "data.size": 96, "alignment.dense": False}
+    size = {"steps": 100, "batch_size": 4, "data.size": 96, "alignment.dense": False}
     recipe = {"augment.flip": True, "loss.dice": 1, "optimizer.warmup": 0.05, "optimizer.learning_rate": 5e-4}
     return load("finetune", _SHARED | size | recipe)
 
@@ -50,6 +50,6 @@ def get_sweep() -> Trials:
         for share in (0.1, 1.0)
         for name, init in starts.items()
     ]
-    smaller = {"data.size": 64, "steps": 100, "data.label_fraction": 0.1}
+    smaller = {"data.size": 64, "data.label_fraction": 0.1}
     rows += [{"name": f"small: {name}", "init": init, **smaller} for name, init in ablations.items()]
     return product(rows, seeds(3), grid({"data.fold": _FOLDS, "evaluate.align": [False]}))

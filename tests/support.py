@@ -17,7 +17,7 @@ from scdjax.synthetic.scenes import CAMERAS, scene
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 TINY = {"model.encoder": "resnet18", "data.size": 32, "batch_size": 4, "log_every": 1}
 PRETRAIN = TINY | {"steps": 8, "checkpoint_every": 3}
-FINETUNE = TINY | {"steps": 3, "model.scope": 3}
+FINETUNE = TINY | {"steps": 8, "model.scope": 3}
 FEWSHOT = TINY | {
     "data.size": 128,
     "data.crop": 128,

@@ -59,10 +59,11 @@ def _is_setting(key: str, value: object) -> bool:
     return not isinstance(value, nnx.Module | nnx.Variable) and not key.startswith("_pytree__")
 
 
-def kept(jitted: Any, identity: str, *arguments: Any) -> Any:
+def kept(jitted: Any, identity: str, *arguments: Any, **jit_options: Any) -> Any:
     """`jitted` for arguments of these shapes, traced only if no process has done so for this `identity`.
 
-    Nothing is kept unless `configure_process` has turned on the cache, nor for several devices.
+    `jit_options` are those that it was made with. Nothing is kept unless `configure_process` has turned on the
+    cache, nor for several devices.
     """
     is_cached = jax.config.jax_compilation_cache_dir == str(runtime.cache_dir() / "compiled")  # type: ignore[attr-defined]
     if not is_cached or jax.device_count() > 1:
@@ -76,4 +77,4 @@ def kept(jitted: Any, identity: str, *arguments: Any) -> Any:
         content = bytes(export.export(jitted)(*arguments).serialize())
         with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
             write_atomically(path, hashlib.sha256(content).digest() + content)
-    return jax.jit(export.deserialize(bytearray(content)).call)
+    return jax.jit(export.deserialize(bytearray(content)).call, **jit_options)

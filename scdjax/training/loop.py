@@ -19,7 +19,7 @@ from scdjax.training import hosts, run_folder
 from scdjax.training.checkpoints import Checkpoints
 from scdjax.training.logs import Logs, read_metrics
 from scdjax.training.signals import Stopped, deferred_signals
-from scdjax.training.step import ShardedStep, State, adopt, check_batch_size, initial_state, to_host
+from scdjax.training.step import ShardedStep, State, adopt, check_batch_size, identity_of, initial_state, to_host
 from scdjax.training.validation import Progress, Validation
 from scdjax.weights import model_file
 from scdjax.weights.model import Model
@@ -137,7 +137,7 @@ def train(config: ConfigDict, workdir: files.PathLike) -> Model:
                 adopt(task, state)
                 _write_model(task, folder / run_folder.BEST_FILE)
             if state["step"] < steps and not progress.out_of_patience(config.patience):
-                step = ShardedStep(task, optimizer)
+                step = ShardedStep(task, optimizer, identity_of(task, steps))
                 state = step.place(state)  # which lets go of the host's copy
                 state = _Run(task, steps, folder, saved, validation).go(step, state, progress)
         adopt(task, state)

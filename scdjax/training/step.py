@@ -11,14 +11,21 @@ from flax import nnx
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from scdjax import config as configs
 from scdjax import runtime
 from scdjax.data.pipeline import Example
 from scdjax.errors import UserError
+from scdjax.features import traces
 from scdjax.features.compiled import matmul_precision
 from scdjax.ops import backend, collectives
 from scdjax.tasks.base import Batch, Metrics, Task
 
 AXIS = "batch"
+_NOT_TRACED = (
+    *("seed", "init", "epochs", "steps", "log_every", "checkpoint_every", "eval_every", "patience"),
+    *("data.path", "data.fold", "data.val_fold", "data.label_fraction"),
+)
+"""Keys that reach a step only through its arguments, the task's attributes or the run's length, if at all."""
 
 
 class State(TypedDict):
@@ -126,22 +133,32 @@ def check_batch_size(batch_size: int) -> None:
         )
 
 
-class ShardedStep:
-    """The compiled step, with the state replicated and donated, and the batch split over all devices."""
+def identity_of(task: Task, steps: int) -> str | None:
+    """All that the step of a run is traced from, as text. None if it runs code from elsewhere, which may be edited."""
+    structure = traces.structure_of(task.network)
+    if structure is None or not all(x.__module__.startswith("scdjax.") for x in (type(task), task.loss)):
+        return None
+    settings = {key: value for key, value in configs.flatten(task.config).items() if key not in _NOT_TRACED}
+    attributes = {key: value for key, value in vars(task).items() if isinstance(value, int | float | str)}
+    return f"{type(task)} {steps} {settings} {attributes} {task.model.sizing} {structure}"
 
-    def __init__(self, task: Task, optimizer: optax.GradientTransformation) -> None:
-        self._task, self._cpu, self._place = task, jax.default_backend() == "cpu", 0
+
+class ShardedStep:
+    """The compiled step, with the state replicated and donated, and the batch split over all devices.
+
+    With `kept_as`, which must stand for the optimizer too, its trace is kept on disk.
+    """
+
+    def __init__(self, task: Task, optimizer: optax.GradientTransformation, kept_as: str | None = None) -> None:
+        self._task, self._kept_as, self._cpu, self._place = task, kept_as, jax.default_backend() == "cpu", 0
         self.scratch_bytes = 0
         self._pmap = task.config.parallel == "pmap"
         mesh = Mesh(jax.local_devices() if self._pmap else jax.devices(), (AXIS,))
         self._replicated, self._split = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec(AXIS))
-        self._compiled = self._pmap  # which takes no compiler options, and compiles by itself
-        if self._pmap:
-            self._step: Any = jax.pmap(
-                make_step(task, optimizer, AXIS), AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0
-            )
-        else:
-            self._step = jax.jit(make_step(task, optimizer), out_shardings=self._replicated, donate_argnums=0)
+        self._step = make_step(task, optimizer, AXIS if self._pmap else None)
+        self._compiled: Step | None = None
+        if self._pmap:  # which takes no compiler options, and compiles by itself
+            self._compiled = jax.pmap(self._step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
 
     def place(self, state: State) -> State:
         """The state on the devices."""
@@ -156,16 +173,34 @@ class ShardedStep:
             return jax.tree.map(lambda x: x.reshape(jax.local_device_count(), -1, *x.shape[1:]), batch)
         return jax.make_array_from_process_local_data(self._split, batch)
 
+    def _compile(self, state: State, batch: Batch) -> Step:
+        """The program takes and gives lists of arrays, since a kept trace cannot hold an optimizer's own types."""
+        (state_leaves, state_tree), (batch_leaves, batch_tree) = jax.tree.flatten(state), jax.tree.flatten(batch)
+
+        def step(state: list[Array], batch: list[Array]) -> tuple[list[Array], Metrics]:
+            new, metrics = self._step(state_tree.unflatten(state), batch_tree.unflatten(batch))
+            return state_tree.flatten_up_to(new), metrics
+
+        options: dict[str, Any] = {"out_shardings": self._replicated, "donate_argnums": 0}
+        jitted = jax.jit(step, **options)
+        if self._kept_as:
+            jitted = traces.kept(jitted, f"{self._kept_as} {batch_tree}", state_leaves, batch_leaves, **options)
+        program = jitted.lower(state_leaves, batch_leaves).compile(compiler_options(self._task))
+        self.scratch_bytes = program.memory_analysis().temp_size_in_bytes if self._cpu else 0
+
+        def run(state: State, batch: Batch) -> tuple[State, Metrics]:
+            new, metrics = program(jax.tree.leaves(state), jax.tree.leaves(batch))
+            return state_tree.unflatten(new), metrics
+
+        return run
+
     def __call__(self, state: State, batch: Batch) -> tuple[State, Metrics]:
-        if not self._compiled:
-            self._step = self._step.lower(state, batch).compile(compiler_options(self._task))
-            self._compiled = True
-            self.scratch_bytes = self._step.memory_analysis().temp_size_in_bytes if self._cpu else 0
+        self._compiled = self._compiled or self._compile(state, batch)
         if self._cpu:
             # Slow steps would queue up by the dozen, and a signal would have to wait for them all.
             jax.block_until_ready(state)
             self._place = runtime.follow_scratch(self.scratch_bytes, self._place)
-        return self._step(state, batch)
+        return self._compiled(state, batch)
 
 
 def to_host(tree: Any) -> Any:

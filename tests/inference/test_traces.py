@@ -5,12 +5,15 @@ import uuid
 import jax
 import numpy as np
 import pytest
-from support import Difference
+from support import PRETRAIN, Difference
 
-from scdjax import runtime
+from scdjax import config, runtime
 from scdjax.features import traces
 from scdjax.models.general import GeneralNet
 from scdjax.models.prediction import Blend, Map, Prediction
+from scdjax.tasks.pretrain import Pretrain
+from scdjax.tasks.registry import make_task
+from scdjax.training.step import identity_of
 
 
 @pytest.fixture
@@ -53,3 +56,16 @@ def test_every_setting_names_another_program_and_foreign_code_is_never_kept():
     assert traces.structure_of(first) == traces.structure_of(same) != traces.structure_of(other)
     same.head.extra, other.head.activation = Difference(), lambda x: x
     assert traces.structure_of(first) and traces.structure_of(same) is traces.structure_of(other) is None
+
+
+def test_a_sweeps_seeds_and_folds_share_a_step_and_no_other_settings_do(photos, monkeypatch):
+    def identity(steps=3, **changes):
+        settings = PRETRAIN | {"data.path": photos, "init": "random"} | changes
+        return identity_of(make_task(config.load("dsp", settings)), steps)
+
+    usual = identity()
+    assert usual and identity(seed=1, **{"data.fold": 1}) == usual
+    changes = ({"loss.alpha": 1}, {"optimizer.learning_rate": 1}, {"remat": True}, {"steps": 4})
+    assert len({usual, *(identity(**each) for each in changes)}) == 1 + len(changes)
+    monkeypatch.setattr(Pretrain, "loss", lambda *_: None)
+    assert identity() is None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from etils import epath
-from support import run
+from support import PRETRAIN, run
 
 from scdjax.sweeps.plan import Plan
 
@@ -30,7 +30,7 @@ def test_every_shipped_table_is_listed():
 
 
 @pytest.mark.parametrize(
-    ("name", "trials", "stages"), [("dsp_helps", 72, 12), ("sacd_small", 3, 2), ("sacd_quick", 6, 2)]
+    ("name", "trials", "stages"), [("dsp_helps", 78, 7), ("sacd_small", 3, 2), ("sacd_quick", 6, 2)]
 )
 def test_our_own_sweeps_share_their_stages(name, trials, stages, tmp_path):
     plan = Plan(name, epath.Path(tmp_path), {})
@@ -55,6 +55,8 @@ def test_a_table_prints_our_figure_beside_the_published_one(name, workdir, photo
     overrides = {"data.path": str(photos), "data.rotate": "false"} | (
         {"evaluate.data": str(photos)} if "4" in name else {}
     )
+    if "dsp" in name:  # then the steps are those that conftest.py's runs have compiled
+        overrides |= {key: str(PRETRAIN[key]) for key in ("steps", "batch_size")}
     trials = Plan(name, epath.Path(workdir), overrides, small=True).trials
     # The row of the paper's own method, whose runs the tables share.
     own = ("DSP", "DSP, 100%", "alpha 100, beta 3000", "SACD-Net", "levels (0, 0, 0, 1)")
