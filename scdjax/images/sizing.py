@@ -26,6 +26,8 @@ class Sizing:
     """Of the sides in the mode `area`: the coarsest stride of a usual encoder."""
     max_enlargement: float = 2.2
     """Enlarged more, a small photo is so blurred that its features hardly tell things apart. Set on scenes of 64 px."""
+    least_size: int = 96
+    """But it is enlarged to about this side, six cells, whatever the blur: a head compares each cell with others."""
     photo_pixels: int = 12_600_000
     """A phone's photo. A larger image is shrunk no more than that one is, and then tiled."""
     panorama_aspect: float = 2.0
@@ -74,7 +76,7 @@ class Sizing:
         if mode == "resize":
             return round(size), round(size)
         if mode == "area":
-            while size > self.max_enlargement * math.sqrt(height * width):
+            while size > max(self.max_enlargement * math.sqrt(height * width), self.least_size * math.sqrt(2)):
                 size /= math.sqrt(2)
             # Aspect ratios snap to powers of the root of two, so that a few compiled shapes serve every photo.
             stretch = 2 ** (round(2 * math.log2(width / height)) / 4)

@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from scdjax.models.backbone import Backbone
-from scdjax.models.base import ChangeModel
+from scdjax.models.backbone import Backbone, BackboneModel
 from scdjax.models.comparison import Inputs, StagedHead
 from scdjax.models.cues import Pyramids
 from scdjax.models.general import GeneralHead, GeneralNet
@@ -63,7 +62,7 @@ class AdaptedHead(StagedHead):
 
 
 @register_network("adapted")
-class AdaptedNet(ChangeModel):
+class AdaptedNet(BackboneModel):
     """`general` are the arguments of the default detector's network, and `threshold` is that detector's, which this
     network moves to 0.5. The others are those of `ComparisonNet`.
     """
@@ -86,9 +85,3 @@ class AdaptedNet(ChangeModel):
 
     def predict_in_view(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> Prediction:
         return self.head.predict(before, after, valid, self.backbone.pair(before, after, dtype))
-
-    def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
-        return self.predict_in_view(before, after, jnp.ones(before.shape[:3], bool), dtype)
-
-    def matching_features(self, images: Array) -> Array:
-        return self.backbone.matching_features(images)

@@ -1,13 +1,17 @@
 """The frozen front end of the few-shot and label-free detectors: one or more encoders side by side."""
 
+import abc
+
 import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 from jax.typing import DTypeLike
 
 from scdjax.errors import UserError
+from scdjax.models.base import ChangeModel
 from scdjax.models.encoder import Encoder, build_encoder, encoder_spec
 from scdjax.models.layers import Rng
+from scdjax.models.prediction import Prediction
 
 STRIDES = (16, 8, 4)
 """Of the levels that are compared. A coarser one is too coarse, and too bound to its encoder's training task."""
@@ -50,3 +54,18 @@ class Backbone(nnx.Module):
         levels = self(jnp.stack([before, after], 1).reshape(-1, *before.shape[1:]), dtype)
         split = [level.reshape(-1, 2, *level.shape[1:]) for level in levels]
         return [level[:, 0] for level in split], [level[:, 1] for level in split]
+
+
+class BackboneModel(ChangeModel):
+    """A detector over a frozen backbone, whose features can serve the aligner too."""
+
+    backbone: Backbone
+
+    @abc.abstractmethod
+    def predict_in_view(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> Prediction: ...
+
+    def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
+        return self.predict_in_view(before, after, jnp.ones(before.shape[:3], bool), dtype)
+
+    def matching_features(self, images: Array) -> Array:
+        return self.backbone.matching_features(images)

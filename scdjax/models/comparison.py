@@ -10,8 +10,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from scdjax.errors import UserError
-from scdjax.models.backbone import STRIDES, Backbone
-from scdjax.models.base import IMAGENET, ChangeModel
+from scdjax.models.backbone import STRIDES, Backbone, BackboneModel
+from scdjax.models.base import IMAGENET
 from scdjax.models.cues import Cues, CueSettings, Pyramids, levels_at
 from scdjax.models.layers import Conv, Linear, Rng
 from scdjax.models.prediction import Prediction
@@ -148,7 +148,7 @@ class ComparisonHead(StagedHead):
 
 
 @register_network("comparison")
-class ComparisonNet(ChangeModel):
+class ComparisonNet(BackboneModel):
     """`dilations` are those of the coarse stage's convolutions, which give it a context of nine cells."""
 
     def __init__(
@@ -164,10 +164,5 @@ class ComparisonNet(ChangeModel):
         self.backbone = Backbone(encoder, rng=rng)
         self.head = ComparisonHead(self.backbone, width, symmetric, dilations, cues, rng=rng)
 
-    def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
-        return self.head.predict(
-            before, after, jnp.ones(before.shape[:3], bool), self.backbone.pair(before, after, dtype)
-        )
-
-    def matching_features(self, images: Array) -> Array:
-        return self.backbone.matching_features(images)
+    def predict_in_view(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> Prediction:
+        return self.head.predict(before, after, valid, self.backbone.pair(before, after, dtype))

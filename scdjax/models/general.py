@@ -9,8 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from scdjax.errors import UserError
-from scdjax.models.backbone import Backbone
-from scdjax.models.base import ChangeModel
+from scdjax.models.backbone import Backbone, BackboneModel
 from scdjax.models.layers import Conv, Linear, Rng
 from scdjax.models.pair_cues import MIDDLE, PairCues, PairCueSettings
 from scdjax.models.prediction import Prediction
@@ -118,7 +117,7 @@ class GeneralHead(nnx.Module):
 
 
 @register_network("general")
-class GeneralNet(ChangeModel):
+class GeneralNet(BackboneModel):
     """The default detector's network.
 
     Args:
@@ -154,9 +153,3 @@ class GeneralNet(ChangeModel):
     def predict_in_view(self, before: Array, after: Array, valid: Array, dtype: DTypeLike) -> Prediction:
         probability = jax.nn.sigmoid(self.head(self.measure(before, after, valid, dtype)))
         return Prediction(blur(probability[..., None], self.smoothing)[..., 0])
-
-    def predict(self, before: Array, after: Array, dtype: DTypeLike = jnp.float32) -> Prediction:
-        return self.predict_in_view(before, after, jnp.ones(before.shape[:3], bool), dtype)
-
-    def matching_features(self, images: Array) -> Array:
-        return self.backbone.matching_features(images)

@@ -191,6 +191,7 @@ CONSTANTS = Constants(
     sizing={
         "multiple": 32,
         "max_enlargement": 2.2,
+        "least_size": 0,
         "photo_pixels": 12_600_000,
         "panorama_aspect": 2.0,
         "max_tile_area": 1.5,

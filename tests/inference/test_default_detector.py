@@ -46,10 +46,13 @@ def test_it_outlines_a_thing_of_eight_pixels_and_nothing_else(detector):
     assert count(result.mask, thing).f1 > 0.7
 
 
-def test_it_sees_change_in_a_photo_of_32_pixels(detector):
-    before = scene(0, 32).before
-    (after := before.copy())[16:22, 10:16] = 255, 0, 0
-    assert detector.detect(before, after).mask[16:22, 10:16].mean() > 0.5
+@pytest.mark.parametrize("side", [8, 16, 32])
+def test_it_sees_change_in_a_tiny_photo(detector, side):
+    before = cv2.resize(PHOTO, (side, side), interpolation=cv2.INTER_AREA)
+    thing = np.zeros((side, side), np.uint8)
+    thing[side // 2 : 3 * side // 4, side // 4 : side // 2] = 1
+    result = detector.detect(before, np.where(thing[..., None], np.uint8([255, 0, 0]), before))
+    assert count(result.mask, thing).f1 > 0.7
 
 
 def test_a_thing_that_moved_on_a_plain_ground_is_marked_in_both_places(detector):
