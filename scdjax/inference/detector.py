@@ -1,12 +1,13 @@
 """A model as a detector of change in photos of any size."""
 
 import collections
+import copy
 import logging
 import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +48,25 @@ class _Job(NamedTuple):
     inputs: Registered
     mosaic: tiling.Mosaic
     ignored: np.ndarray | None
+
+
+def _one_ahead[T](items: Iterable[T]) -> Iterator[T]:
+    """Each item, once the next has been made. If making that fails, the item still comes before the error."""
+    held: list[T] = []
+    try:
+        for item in items:
+            held.append(item)
+            if len(held) > 1:
+                yield held.pop(0)
+    except Exception:
+        yield from held
+        raise
+    yield from held
+
+
+def _unshared(image: ImageLike) -> ImageLike:
+    """A video reader may fill one array again for each frame."""
+    return copy.deepcopy(image) if isinstance(image, np.ndarray | Frame) else image
 
 
 class Detector:
@@ -123,8 +143,11 @@ class Detector:
         return result
 
     def detect_many(self, pairs: Iterable[tuple[ImageLike, ImageLike]]) -> Iterator[Result]:
-        """`detect` for each (before, after), in order, as they are ready. Tiles of several pairs share a batch."""
-        return self.compare_many(self.open(before, after) for before, after in pairs)
+        """`detect` for each (before, after), in order, as they are ready.
+
+        It reads one pair ahead, and aligns that while the network runs. Tiles of several pairs share a batch.
+        """
+        return self.compare_many(self.open(_unshared(before), _unshared(after)) for before, after in pairs)
 
     def open(
         self, before: ImageLike, after: ImageLike, name: str | None = None, *, ignore: MaskLike | None = None
@@ -142,25 +165,33 @@ class Detector:
     def compare_many(self, pairs: Iterable[OpenPair]) -> Iterator[Result]:
         """`detect_many`, for pairs that are open."""
         waiting: list[_Job] = []
-        for pair in pairs:
-            first, second = pair.before, pair.after
-            shape = self._working_shape(first)
-            if isinstance(first, Frame) and isinstance(second, Frame) and math.prod(shape) <= MAX_PIXELS:
-                with ThreadPoolExecutor(1) as pool:  # OpenCV leaves Python free to load the program meanwhile
-                    job = pool.submit(self._aligned_job, pair, (first, second), shape)
-                    self._compile_for(self.model.sizing.tile(shape))
-                waiting.append(job.result())
+        with ThreadPoolExecutor(1) as pool:  # OpenCV leaves Python free for the network, and for the caller
+            for pair, job in _one_ahead((pair, self._start(pair, pool)) for pair in pairs):
+                if job:
+                    waiting.append(job.result())
                 pixels = sum(math.prod(job.alignment.warp.shape) for job in waiting)
-                if len(waiting) >= self.batch_size or pixels > _WAITING_PIXELS:
+                if not job or len(waiting) >= self.batch_size or pixels > _WAITING_PIXELS:
                     yield from self._finish(waiting)
                     waiting = []
-                continue
-            yield from self._finish(waiting)
-            waiting, whole, alignment = [], Assembly(pair), pair.alignment or self.aligner(first, second)
-            for window, part in self.compare_blocks(pair, alignment):
-                whole.add(window, part)
-            yield whole.result(alignment, self.threshold, self.min_area)
+                if not job:
+                    alignment = pair.alignment or pool.submit(self.aligner, pair.before, pair.after).result()
+                    yield self._by_blocks(pair, alignment)
         yield from self._finish(waiting)
+
+    def _start(self, pair: OpenPair, pool: ThreadPoolExecutor) -> Future[_Job] | None:
+        """Has `pool` align a pair while its program is loaded. None if it is too large to be compared whole."""
+        first, second, shape = pair.before, pair.after, self._working_shape(pair.before)
+        if not (isinstance(first, Frame) and isinstance(second, Frame) and math.prod(shape) <= MAX_PIXELS):
+            return None
+        job = pool.submit(self._aligned_job, pair, (first, second), shape)
+        self._compile_for(self.model.sizing.tile(shape))
+        return job
+
+    def _by_blocks(self, pair: OpenPair, alignment: Alignment) -> Result:
+        whole = Assembly(pair)
+        for window, part in self.compare_blocks(pair, alignment):
+            whole.add(window, part)
+        return whole.result(alignment, self.threshold, self.min_area)
 
     def detect_windows(self, before: ImageLike, after: ImageLike) -> Iterator[tuple[Window, Result]]:
         """`detect` in bounded memory, for rasters of any size: each window of `before`, with its own result.

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from scdjax.geometry.window import Shape
 from scdjax.images.frame import Frame
 from scdjax.images.reading import ImageLike, Source
 from scdjax.inference.detector import Detector
+from scdjax.inference.result import Result
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +75,10 @@ class ReusingDetector(Detector):
         """The network's two halves are compiled when they are first called."""
 
     def _prepare(self, *arguments: Any, **options: Any) -> Any:
-        self._features.next_pair()
         job = super()._prepare(*arguments, **options)
         self.last_input = job.inputs.after
         return job
+
+    def _finish(self, jobs: list[Any]) -> Iterator[Result]:
+        self._features.next_pair()  # here, and not in the thread that aligns the next pair
+        return super()._finish(jobs)

@@ -1,4 +1,6 @@
+import itertools
 import math
+import threading
 
 import cv2
 import jax
@@ -53,6 +55,31 @@ def test_pairs_of_any_size_share_batches_and_one_compilation(caplog):
     assert caplog.text.count("Compiling ") == 1
     for (before, after), result in zip(pairs, results, strict=True):
         np.testing.assert_allclose(result.probability, np.abs(before / 255 - after / 255).mean(-1), atol=1e-5)
+
+
+def test_the_next_pair_is_aligned_before_a_result_is_taken_and_nothing_is_lost_to_reading_ahead():
+    second_is_aligned, calls = threading.Event(), itertools.count(1)
+
+    def aligner(before, after):
+        if next(calls) == 2:
+            second_is_aligned.set()
+        return scdjax.Warp.in_place(before.shape, after.shape)
+
+    def video():
+        first, frame = np.full((2, 64, 64, 3), 100, np.uint8)
+        for grey in (151, 202, 253):
+            frame[:] = grey
+            yield first, frame
+        yield first, "missing.png"
+
+    results = Detector(Model(Difference(), {}, Sizing("crop", 64)), aligner=aligner).detect_many(video())
+    found = [next(results)]
+    assert second_is_aligned.wait(30)
+    found += [next(results), next(results)]
+    assert [result.probability.mean() for result in found] == pytest.approx([0.2, 0.4, 0.6], abs=1e-3)
+    assert [result.aligned.max() for result in found] == [151, 202, 253]
+    with pytest.raises(scdjax.UserError, match=r"missing\.png"):
+        next(results)
 
 
 def test_photos_fall_into_a_few_shapes_and_rasters_into_tiles():
