@@ -30,7 +30,8 @@ def test_every_shipped_table_is_listed():
 
 
 @pytest.mark.parametrize(
-    ("name", "trials", "stages"), [("dsp_helps", 78, 7), ("sacd_small", 3, 2), ("sacd_quick", 6, 2)]
+    ("name", "trials", "stages"),
+    [("dsp_helps", 48, 2), ("dsp_ablations", 30, 5), ("sacd_small", 3, 2), ("sacd_quick", 6, 2)],
 )
 def test_our_own_sweeps_share_their_stages(name, trials, stages, tmp_path):
     plan = Plan(name, epath.Path(tmp_path), {})
