@@ -178,11 +178,11 @@ class ShardedStep:
         (state_leaves, state_tree), (batch_leaves, batch_tree) = jax.tree.flatten(state), jax.tree.flatten(batch)
 
         def step(state: list[Array], batch: list[Array]) -> tuple[list[Array], Metrics]:
-            new, metrics = self._step(state_tree.unflatten(state), batch_tree.unflatten(batch))
-            return state_tree.flatten_up_to(new), metrics
+            new, metrics = self._step(jax.tree.unflatten(state_tree, state), jax.tree.unflatten(batch_tree, batch))
+            return jax.tree.leaves(new), metrics
 
         options: dict[str, Any] = {"out_shardings": self._replicated, "donate_argnums": 0}
-        jitted = jax.jit(step, **options)
+        jitted: Any = jax.jit(step, **options)
         if self._kept_as:
             jitted = traces.kept(jitted, f"{self._kept_as} {batch_tree}", state_leaves, batch_leaves, **options)
         program = jitted.lower(state_leaves, batch_leaves).compile(compiler_options(self._task))
@@ -190,7 +190,7 @@ class ShardedStep:
 
         def run(state: State, batch: Batch) -> tuple[State, Metrics]:
             new, metrics = program(jax.tree.leaves(state), jax.tree.leaves(batch))
-            return state_tree.unflatten(new), metrics
+            return jax.tree.unflatten(state_tree, new), metrics
 
         return run
 
