@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 import scdjax
-from scdjax.evaluation.scores import count, count_objects, summarize, summarize_objects
-from scdjax.images.photos import read_image
-from scdjax.inference.regions import Region
+from scdjax.data.pairs import members
+from scdjax.data.sources import open_pairs
+from scdjax.evaluation.comparing import compare, totals
 
 _PARTS = ("before", "after", "mask", "scored")
 _SCENE = r"\d{3}|(test_|D.-)\d+|[A-Za-z]+"  # a kind of board; an aerial tile or a mural; a camera or a town
@@ -41,19 +41,15 @@ def halves(root: Path, workdir: Path) -> list[Path]:
     return [workdir / f"half{half}" for half in range(2)]
 
 
-def scores(root: Path, detectors: dict[Path, scdjax.Detector]) -> dict[str, float]:
-    pixels, objects, marked = [], [], []
-    for half, detector in detectors.items():
-        for before in sorted((half / "test/before").iterdir()):
-            result = detector.detect(before, half / "test/after" / before.name)
-            files = [root / part / f"{before.stem}.png" for part in ("mask", "scored")]
-            truth, scored = (read_image(x)[..., 0] > 127 if x.exists() else np.ones(result.shape, bool) for x in files)
-            regions = ([Region.of(*each)] for each in result.components.masks())
-            pixels.append(count(result.mask, truth.view(np.uint8), scored))
-            objects.append(count_objects(regions, truth.view(np.uint8), scored))
-            marked.append(result.mask.mean())
-    found = summarize(pixels) | summarize_objects(objects) | {"marked": float(np.mean(marked))}
-    return {name: found[name] for name in ("f1", "f1_pooled", "object_f1", "marked")}
+def scores(detectors: dict[Path, scdjax.Detector]) -> dict[str, float]:
+    found = totals(
+        [
+            each.score
+            for half, detector in detectors.items()
+            for each in compare(detector, members(open_pairs(half), "test", 0))
+        ]
+    )
+    return {name: found[name] for name in ("f1", "f1_pooled", "object_f1")}
 
 
 def main() -> None:
@@ -74,7 +70,7 @@ def main() -> None:
         )
         for half in halves(args.root, args.workdir)
     }
-    print(args.root.name, args.config, *(f"{name} {x:.3f}" for name, x in scores(args.root, detectors).items()))
+    print(args.root.name, args.config, *(f"{name} {x:.3f}" for name, x in scores(detectors).items()))
 
 
 if __name__ == "__main__":
