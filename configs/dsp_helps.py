@@ -22,7 +22,7 @@ def pretrained(changes: dict[str, object], config: str = "dsp") -> Stage:
     At this size most taps of a dilated last stage would lie outside the map, so the encoder keeps DR-TANet's stride.
     """
     unseen = {"data.fold": _FOLDS[0], "data.val_fold": _FOLDS[1], "eval_every": 0}
-    size = {"steps": 3000, "batch_size": 8, "data.size": 112, "model.output_stride": 32}
+    size = {"steps": 3000, "batch_size": 6, "data.size": 112, "model.output_stride": 32}
     return Stage(config, _SHARED | unseen | size | changes, inherit=("data.path",))
 
 
