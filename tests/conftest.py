@@ -8,6 +8,9 @@ from scdjax.training.check.run import cpu_flags
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["XLA_FLAGS"] = cpu_flags()
 os.environ["SCDJAX_CACHE"] = str(Path(tempfile.gettempdir()) / f"scdjax-tests-{os.getuid()}")
+# Hugging Face's client hands this to epoll, which overflows beyond 24 days. A mirror's settings may ask for longer.
+if patience := os.environ.get("HF_HUB_ETAG_TIMEOUT"):
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(patience), 24 * 3600))
 
 import hypothesis
 import pytest

@@ -44,7 +44,7 @@ def saved_steps(folder):
 
 
 def test_a_run_folder_is_whole(finetuned):
-    for pattern in ("config.json", "events.out.tfevents.*", "checkpoints/3", "model.safetensors"):
+    for pattern in ("config.json", "events.out.tfevents.*", "checkpoints/8", "model.safetensors"):
         assert list(finetuned.glob(pattern))
     assert [row["step"] for row in read_metrics(finetuned) if row["loss"] > 0 < row["grad_norm"]] == list(range(1, 9))
     assert (finetuned / "report.html").read_text().count("data:image/") == 1 + 2 * 3  # the curves, and two test pairs
