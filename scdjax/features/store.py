@@ -35,12 +35,12 @@ def _identity(backbone: Backbone, compiled: Compiled, settings: object = "") -> 
 class FeatureStore:
     """The pyramid of an image."""
 
-    def __init__(self, backbone: Backbone, precision: str, memory: BudgetCache, *, disk_gb: float) -> None:
+    def __init__(self, backbone: Backbone, precision: str, memory: BudgetCache, disk: DiskCache) -> None:
         compiled = Compiled(backbone, precision)
         self._encode = compiled.function(
             lambda network, images: [x.astype("float16") for x in network(images, compiled.dtype)]
         )
-        self._prefix, self._memory, self._disk = _identity(backbone, compiled), memory, DiskCache(disk_gb)
+        self._prefix, self._memory, self._disk = _identity(backbone, compiled), memory, disk
 
     def __call__(self, image: np.ndarray, key: str | None = None) -> Pyramid:
         """`key` is the image's `digest`, if the caller has it."""
@@ -51,14 +51,14 @@ class FeatureStore:
 class CueStore:
     """The `PairCues` of a registered pair, with no batch axis."""
 
-    def __init__(self, network: GeneralNet, precision: str, *, disk_gb: float) -> None:
+    def __init__(self, network: GeneralNet, precision: str, disk: DiskCache) -> None:
         compiled = Compiled(network, precision)
         self._measure = compiled.function(
             lambda network, *pair: [
                 x.astype("float16") for x in jax.tree.leaves(network.measure(*pair, compiled.dtype))
             ]
         )
-        self._prefix, self._disk = _identity(network.backbone, compiled, network.head.cues), DiskCache(disk_gb)
+        self._prefix, self._disk = _identity(network.backbone, compiled, network.head.cues), disk
 
     def __call__(self, before: np.ndarray, after: np.ndarray, valid: np.ndarray) -> PairCues:
         key = f"{self._prefix}-{digest(np.dstack([before, after, valid]))}"
@@ -70,10 +70,10 @@ class CueStore:
 class WarpStore:
     """The arrays of the warp that a model's aligner finds between two frames."""
 
-    def __init__(self, model: Model, *, disk_gb: float) -> None:
+    def __init__(self, model: Model, disk: DiskCache) -> None:
         features = weights_digest(model.alignment_encoder or model.network)
         self._identity = f"{traces.code_digest()} {features} {model.alignment} {model.sizing.matching_size}"
-        self._disk = DiskCache(disk_gb)
+        self._disk = disk
 
     def __call__(self, before: Frame, after: Frame, align: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
         frames = [(digest(x.pixels), x.valid is None or digest(x.valid), x.georeference) for x in (before, after)]

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 import types
 from collections.abc import Mapping
 from typing import Any
@@ -22,6 +23,7 @@ from scdjax.data.resized import Resizer
 from scdjax.data.splits import open_splits
 from scdjax.data.training_set import TrainingSet
 from scdjax.features.compiled import compute_type
+from scdjax.features.disk_cache import DiskCache
 from scdjax.features.predictor import Predictor
 from scdjax.features.store import WarpStore
 from scdjax.images.sizing import Sizing
@@ -126,7 +128,7 @@ class Task(abc.ABC):
             bands=parse_bands(data.bands, "data.bands"),
         )
         aligner = aligner_of(self.model) if data.get("align") and self.detects else None
-        stored = WarpStore(self.model, disk_gb=data.disk_cache_gb) if aligner and "disk_cache_gb" in data else None
+        stored = WarpStore(self.model, self.disk_cache) if aligner and "disk_cache_gb" in data else None
         self.resizer = Resizer(self.model.sizing, self.cache, masks=self.reads_masks, aligner=aligner, stored=stored)
         if self.reads_masks:
             self.pairs = training_set.with_labels(self.splits, self.resizer, data, config.seed)
@@ -137,6 +139,11 @@ class Task(abc.ABC):
             images = [(summary.shape, summary.metres_per_pixel) for summary in self.pairs.summaries]
             self.model.sizing = self.model.sizing.after_training_on(images)
         self.examples = self.make_examples(self.pairs)
+
+    @functools.cached_property
+    def disk_cache(self) -> DiskCache:
+        """For a config with `data.disk_cache_gb`. Warps and features share it, and so its budget."""
+        return DiskCache(self.config.data.disk_cache_gb)
 
     @property
     def detects(self) -> bool:

@@ -80,8 +80,7 @@ class Fewshot(Task):
 
     @functools.cached_property
     def store(self) -> FeatureStore:
-        config = self.config
-        return FeatureStore(self.network.backbone, config.precision, self.cache, disk_gb=config.data.disk_cache_gb)
+        return FeatureStore(self.network.backbone, self.config.precision, self.cache, self.disk_cache)
 
     def _measure(self, guessing: bool) -> Measure:
         size, dtype = self.config.data.size, self.dtype

@@ -53,7 +53,7 @@ class General(Task):
         return {"network": "general", **self.config.model}
 
     def make_examples(self, pairs: TrainingSet) -> Examples:
-        store = CueStore(self.network, self.config.precision, disk_gb=self.config.data.disk_cache_gb)
+        store = CueStore(self.network, self.config.precision, self.disk_cache)
         return CueWindows(pairs, store, self.cache, self.config.data.crop)
 
     def set_up(self, constants: Constants) -> None:

@@ -10,6 +10,7 @@ import pytest
 from scdjax.cache import BudgetCache
 from scdjax.errors import UserError
 from scdjax.features.compiled import compute_type
+from scdjax.features.disk_cache import DiskCache
 from scdjax.features.store import FeatureStore
 from scdjax.images.sizing import Sizing
 from scdjax.inference.detector import Detector
@@ -32,7 +33,7 @@ def test_the_precision_reaches_the_feature_cache_and_detect(precision, target, m
     model = Model(build(architecture), architecture, Sizing("resize", 32))
     before, after = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
     with backend.tracing_for(target):
-        FeatureStore(model.network.backbone, precision, BudgetCache(0), disk_gb=0)(before)
+        FeatureStore(model.network.backbone, precision, BudgetCache(0), DiskCache(0))(before)
         Detector(model, align=False, precision=precision).detect(before, after)
     assert asked == [(precision, "highest")] * 2
 

@@ -11,6 +11,7 @@ from scdjax import config
 from scdjax.cache import BudgetCache
 from scdjax.evaluation.scores import count, summarize
 from scdjax.features.compiled import Compiled
+from scdjax.features.disk_cache import DiskCache
 from scdjax.features.store import FeatureStore
 from scdjax.models.backbone import Backbone
 from scdjax.synthetic.scenes import CAMERAS, scene
@@ -80,7 +81,7 @@ def test_the_store_is_keyed_by_pixels_and_weights_and_keeps_to_its_budget(tmp_pa
 
     def store(seed, disk_gb=1.0):
         return FeatureStore(
-            Backbone("resnet18", rng=np.random.default_rng(seed)), "float32", BudgetCache(0), disk_gb=disk_gb
+            Backbone("resnet18", rng=np.random.default_rng(seed)), "float32", BudgetCache(0), DiskCache(disk_gb)
         )
 
     def files():
