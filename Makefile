@@ -16,7 +16,7 @@ head: .venv/installed
 	$(BIN)/python -c "from scdjax.weights.shipped import ship; ship('runs/head/run')"
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -2,6 +2,11 @@ import os
 import tempfile
 from pathlib import Path
 
+# Each worker keeps to its share of the cores. Libraries size their thread pools by that, and idle threads spin.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores, workers = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % workers :: workers] or cores)
+
 from scdjax.training.check.run import cpu_flags
 
 # Set before JAX starts, and inherited by the commands that tests run. Inputs are tiny, so compiling is the cost.
@@ -24,6 +29,12 @@ from scdjax.weights.downloads import download
 scdjax.configure_process()
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)
 hypothesis.settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that the workers end together."""
+    slow = ("training", "sweeps", "tasks")
+    items.sort(key=lambda item: (item.path.name != "test_check.py", item.path.parent.name not in slow))
 
 
 @pytest.fixture(scope="session")
