@@ -64,9 +64,8 @@ def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
     cell_wide = dataclasses.replace(settings, sift_tolerance=settings.recognition_radius)
     is_far = reprojection_errors(np.eye(3), found.matches) > settings.far_parallax
     together = np.count_nonzero(is_far & coherent(found.matches, np.eye(3), cell_wide))
-    if together > max(settings.min_displaced_share, settings.displaced_ratio * found.share) * len(
-        found.cells[0].places
-    ):
+    least_share = max(settings.min_displaced_share, settings.displaced_ratio * found.share)
+    if together > least_share * len(found.cells[0].places):
         needed = settings.min_likeness
     elif 2 * np.count_nonzero(is_far) > len(is_far):  # as chance matches are, so the photos must be the more alike
         needed = settings.sure_likeness
