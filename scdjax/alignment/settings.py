@@ -387,6 +387,16 @@ class AlignmentSettings:
     """This share of the cells is found beyond `far_parallax`, together with their neighbours."""
     displaced_ratio: float = 3.0
     """And this many times as many as at their own place."""
+    colour_difference: float = 0.25
+    """Or colours are displaced: those that differ in place by this much, in log ratios of the channels."""
+    colour_ratio: float = 4.0
+    """And this many times as much as from their like elsewhere in the other photo."""
+    colour_cells: int = 5
+    """Of which there must be so many cells, of 1,600."""
+    min_displaced_colours: float = 0.3
+    """On this share of the view. TSUNAMI has 0.15 at most, rendered skies 0.26, and tables that need it from 0.33."""
+    min_textured_rim: float = 0.2
+    """Corners and colours count only if this share of each photo's rim has texture. Those tables have from 0.28."""
     still_ground: tuple[float, float] = (5.0, 0.5)
     """Unless this many grey levels bound the difference on this share of the view, as on a plain ground."""
 

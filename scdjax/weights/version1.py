@@ -178,6 +178,11 @@ _ALIGNMENT = {
     "elsewhere": 70.0,
     "min_displaced_share": 0.03,
     "displaced_ratio": 3.0,
+    "colour_difference": 0.25,
+    "colour_ratio": 4.0,
+    "colour_cells": 5,
+    "min_displaced_colours": 0.3,
+    "min_textured_rim": 0.2,
     "still_ground": [5.0, 0.5],
 }
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from scdjax.alignment.aligner import Aligner
-from scdjax.alignment.dense.viewpoint import displaced_throughout, slant, viewpoints_differ
+from scdjax.alignment.dense.displacement import displaced_throughout
+from scdjax.alignment.dense.viewpoint import slant, viewpoints_differ
 from scdjax.alignment.registration import register
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
@@ -208,6 +209,41 @@ def test_the_same_things_scattered_over_the_view_are_a_far_viewpoint_and_vaguely
     second = kept * rng.permutation(first.reshape(-1, 16)).reshape(first.shape) + 2 * (1 - kept) * other
     pair = WorkingPair(Frame(texture(0)), Frame(texture(1)), SETTINGS, lambda _: second if next(calls) else first)
     assert displaced_throughout(pair, pair.warp(pair.unmoved)) == too_far
+
+
+def on_plain_ground(photo, level):
+    framed = np.full_like(photo, level)
+    framed[40:-40, 40:-40] = photo[40:-40, 40:-40]
+    return framed
+
+
+@pytest.mark.parametrize(("case", "too_far"), [("shuffled", True), ("new colours", False), ("plain ground", False)])
+def test_the_same_colours_in_other_places_are_a_far_viewpoint(case, too_far):
+    """No corner and no deep feature matches."""
+    rng = np.random.default_rng(0)
+    colours = rng.uniform(0.15, 1, (3, 4, 3))
+    others = colours[::-1, ::-1] * ([1, 0.3, 0.1] if case == "new colours" else 1)
+    photos = [
+        (cv2.resize(tint, SHAPE[::-1], interpolation=cv2.INTER_NEAREST) * texture(seed)[..., :1]).astype(np.uint8)
+        for seed, tint in enumerate((colours, others))
+    ]
+    if case == "plain ground":
+        photos = [on_plain_ground(photo, 128) for photo in photos]
+    kinds = iter(rng.normal(size=(2, 15, 20, 64)))
+    pair = WorkingPair(*map(Frame, photos), SETTINGS, lambda _: next(kinds))
+    assert displaced_throughout(pair, pair.warp(pair.unmoved)) == too_far
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_corners_that_match_only_far_away_are_a_camera_that_circles_unless_the_ground_is_plain(plain):
+    """Deep features recognise the view in place, as they do the middle of a table that the camera goes around."""
+    before, after = texture(0), texture(1)
+    after[50:170, 120:260] = before[50:170, 50:190]
+    if plain:  # in a light that has changed unevenly
+        before, after = on_plain_ground(before, 128), on_plain_ground(after, np.linspace(60, 200, SHAPE[1])[:, None])
+    cells = np.random.default_rng(0).normal(size=(15, 20, 16))
+    pair = WorkingPair(Frame(before), Frame(after), SETTINGS, lambda _: cells)
+    assert displaced_throughout(pair, pair.warp(pair.unmoved)) != plain
 
 
 def test_stereo_that_verifies_nothing_leaves_the_homography():

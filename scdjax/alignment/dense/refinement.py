@@ -8,12 +8,13 @@ import numpy as np
 
 from scdjax.alignment.crops import shows_a_crop
 from scdjax.alignment.dense.depth import follow_depth
+from scdjax.alignment.dense.displacement import displaced_throughout
 from scdjax.alignment.dense.epipolar import find_parallax
 from scdjax.alignment.dense.motion import slight_move
 from scdjax.alignment.dense.near_things import without_near_things
 from scdjax.alignment.dense.polishing import polish
 from scdjax.alignment.dense.texture import Texture, correlation, is_textured, texture
-from scdjax.alignment.dense.viewpoint import displaced_throughout, slant, viewpoints_differ
+from scdjax.alignment.dense.viewpoint import slant, viewpoints_differ
 from scdjax.alignment.evidence import Region
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair, on_one_grid

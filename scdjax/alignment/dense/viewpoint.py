@@ -1,8 +1,5 @@
 """Whether two photos were taken from viewpoints too far apart to compare them."""
 
-import dataclasses
-
-import cv2
 import numpy as np
 
 from scdjax.alignment.dense.motion import coherent, undone
@@ -10,10 +7,8 @@ from scdjax.alignment.matching import Keypoints, reprojection_errors
 from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.camera import intrinsics
 from scdjax.geometry.homography import Homography
-from scdjax.geometry.warp import Warp
 
 _ZOOMS = 64  # steps of 7%
-_NOISE_SIGMA = 2.0  # pixels over which a sensor's noise averages out
 
 
 def viewpoints_differ(pair: WorkingPair, homography: Homography, verified_share: float) -> bool:
@@ -33,45 +28,18 @@ def viewpoints_differ(pair: WorkingPair, homography: Homography, verified_share:
     if deep or slanted > settings.least_far_slant:
         return not pair.already_aligned()
     stepped = verified_share < settings.min_comparable_share and slanted > settings.step_slant and pair.fit is not None
-    return stepped and not pair.already_aligned() and _alike(pair, homography)
+    return stepped and not pair.already_aligned() and alike(pair, homography)
 
 
-def _alike(pair: WorkingPair, homography: Homography) -> bool:
+def alike(pair: WorkingPair, homography: Homography) -> bool:
     """Whether deep features find the same things in both photos, so that neither change nor light is why few match."""
-    return _likeness_after(pair, homography) >= pair.settings.min_likeness
+    return likeness_after(pair, homography) >= pair.settings.min_likeness
 
 
-def _likeness_after(pair: WorkingPair, homography: Homography) -> float:
+def likeness_after(pair: WorkingPair, homography: Homography) -> float:
     """With the warp or without it: a warp that fits the background alone can push the near things out of view."""
     views = (pair.recognise(each).cells for each in (homography, pair.unmoved))
     return max((_likeness(cells, pair.settings.elsewhere) for cells in views if cells), default=0.0)
-
-
-def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
-    """Whether deep features find the same things in both photos, but hardly any where the warp puts them.
-
-    So looks a desk from two sides, for which no homography is found. A street that has been rebuilt has other things.
-    """
-    settings = pair.settings
-    at_their_place = np.count_nonzero(reprojection_errors(warp.homography, pair.matches) < settings.sift_tolerance)
-    if pair.features is None or at_their_place > settings.min_inliers_in_place:
-        return False
-    if pair.fit is not None and len(pair.fit.inliers) >= settings.conclusive_inliers:
-        # The judge took it for one thing that moved. Few things turn so far, and fewer with all the ground around them.
-        is_turned = not warp.moves and slant(pair, pair.fit.homography) > settings.least_far_slant
-        return is_turned and _alike(pair, warp.homography) and not _ground_stays(pair, warp)
-    found = pair.recognise(warp.homography)
-    cell_wide = dataclasses.replace(settings, sift_tolerance=settings.recognition_radius)
-    is_far = reprojection_errors(np.eye(3), found.matches) > settings.far_parallax
-    together = np.count_nonzero(is_far & coherent(found.matches, np.eye(3), cell_wide))
-    least_share = max(settings.min_displaced_share, settings.displaced_ratio * found.share)
-    if together > least_share * len(found.cells[0].places):
-        needed = settings.min_likeness
-    elif 2 * np.count_nonzero(is_far) > len(is_far):  # as chance matches are, so the photos must be the more alike
-        needed = settings.sure_likeness
-    else:
-        return False
-    return _likeness_after(pair, warp.homography) >= needed and (warp.moves or not _ground_stays(pair, warp))
 
 
 def _likeness(photos: tuple[Keypoints, ...], elsewhere: float) -> float:
@@ -84,13 +52,6 @@ def _likeness(photos: tuple[Keypoints, ...], elsewhere: float) -> float:
 
     cosines = first.descriptors @ second.descriptors.T
     return float((cosines.max(0).mean() + cosines.max(1).mean()) / max(within(first) + within(second), 1e-6))
-
-
-def _ground_stays(pair: WorkingPair, warp: Warp) -> bool:
-    levels, share = pair.settings.still_ground
-    difference = pair.before.pixels.astype(np.float32) - warp.apply(pair.after.pixels)
-    difference = cv2.GaussianBlur(difference, None, _NOISE_SIGMA)[warp.valid]
-    return bool((np.abs(difference - np.median(difference, 0)).max(-1) < levels).mean() > share)
 
 
 def slant(pair: WorkingPair, homography: Homography) -> float:
