@@ -41,13 +41,10 @@ class ChangeDistance:
         percent = 100 * jnp.log(grey + self.shadow_offset)
         return average_pool(jnp.abs(percent - blur(percent, self.edge_sigma)), cells)
 
-    def structure_of(self, first_contrast: Array, second_contrast: Array) -> Array:
-        """From 0 where both photos are featureless towards 1 where either has edges."""
-        most = jnp.maximum(first_contrast, second_contrast)
-        return most / (most + self.edge_contrast)
-
     def structure(self, before: Array, after: Array, cells: tuple[int, ...]) -> Float[Array, "n y x 1"]:
-        return self.structure_of(self.contrast(before, cells), self.contrast(after, cells))
+        """From 0 where both photos are featureless towards 1 where either has edges."""
+        most = jnp.maximum(self.contrast(before, cells), self.contrast(after, cells))
+        return most / (most + self.edge_contrast)
 
     def __call__(
         self, a: Float[Array, "n y x c"], b: Float[Array, "n y x c"], structure: Array

@@ -19,8 +19,8 @@ from scdjax.models.registry import construct, register_network
 from scdjax.models.semantic_cost import SemanticCost
 from scdjax.models.warp_net import TOP, Decoder, WarpNet
 from scdjax.ops.correlation import local_distances
-from scdjax.ops.resize import resize
-from scdjax.ops.warp import grid_to_flow, sample
+from scdjax.ops.resize import blur, resize
+from scdjax.ops.warp import flow_to_grid, grid_to_flow, sample
 
 
 class Features(NamedTuple):
@@ -88,11 +88,12 @@ class SACDNet(ChangeModel):
 
     def _semantic_cost(self, source: Features, target: Features, grid: Array) -> Array:
         grid = jax.lax.stop_gradient(self.warp.enlarge(grid, target.pyramid[TOP].shape[1:3]))
+        grid = flow_to_grid(blur(grid_to_flow(grid), self.cost.flow_sigma))
         semantic, top, contrast = (
             sample(x, grid, clamp=True) for x in (source.semantic, source.pyramid[TOP], source.contrast)
         )
-        structure = self.cost.distance.structure_of(contrast, target.contrast)
-        return self.cost((semantic, target.semantic), (top, target.pyramid[TOP]), structure)
+        contrast = jnp.maximum(contrast, target.contrast)
+        return self.cost((semantic, target.semantic), (top, target.pyramid[TOP]), contrast)
 
     def __call__(self, source: Features, target: Features) -> Comparison:
         """One direction."""

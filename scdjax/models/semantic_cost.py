@@ -20,20 +20,28 @@ class SemanticCost:
     """
 
     distance: ChangeDistance = ChangeDistance()
-    """Gives the radius within which the warp's features seek their match, and what counts as featureless."""
+    """Gives the radius within which the warp's features seek their match, and each cell's contrast."""
+    plain_contrast: float = 0.1
+    """In percent. A cell's distance counts half at this contrast, plus `contrast_share` of the pair's mean contrast."""
+    contrast_share: float = 0.25
+    """So a soft or enlarged photo, whose edges are all faint, shows as much change as a sharp one."""
+    flow_sigma: float = 4.0
+    """In cells. The features are aligned by the flow smoothed this much, which cannot shrink a new thing away."""
     semantic_radius: int = 8
     """In cells. Semantic features tell things apart, so they may seek far, and find a near thing that the warp lost."""
     context: ContextCues = _THINGS
     """Gives what counts as one thing."""
-    threshold: float = 0.27
+    threshold: float = 0.245
     """The distance at which change is as likely as not."""
     lower_share: float = 0.25
     """Each photo's things give a cell a distance. The higher counts more, since a new thing is in one photo only."""
     steepness: float = 4.0
     """Of the log odds that the mask decoders start from. It is that of the loss's optimum at the threshold."""
 
-    def __call__(self, semantic: tuple[Cells, Cells], appearance: tuple[Cells, Cells], structure: Cells) -> Cells:
-        """From the aligned photos' features of either kind. One channel, which is 1 at the threshold."""
+    def __call__(self, semantic: tuple[Cells, Cells], appearance: tuple[Cells, Cells], contrast: Cells) -> Cells:
+        """From the aligned photos' features of either kind, and the higher of their contrasts. 1 at the threshold."""
+        typical = contrast.mean((1, 2), keepdims=True)
+        structure = contrast / (contrast + self.plain_contrast + self.contrast_share * typical)
         matches = (
             wide_distances(*semantic, self.semantic_radius),
             local_distances(*appearance, self.distance.radius).best_match,

@@ -26,15 +26,12 @@ from scdjax.tasks.base import Batch, Metrics, Task
 from scdjax.tasks.optimizers import make_optimizer
 from scdjax.tasks.registry import register_task
 from scdjax.tasks.warp import TRAINED, working_size
-from scdjax.weights.model import Constants, Model
+from scdjax.weights.model import Model
 from scdjax.weights.pretrained import source_model
 from scdjax.weights.state import assign, tensors
 
 log = logging.getLogger(__name__)
 
-_SEMANTIC_THRESHOLD = 0.45
-"""Of a network whose masks start from the semantic cost. The learned warp lowers that cost on changes too, so at 0.5 it
-marks too little. Chosen on TSUNAMI's folds 0 and 1, generated scenes and the field suite's handheld pairs."""
 _PLACES: dict[type, str] = {Encoder: "warp.pyramid.", WarpNet: "warp.", SACDNet: ""}
 """Where in a SACD-Net the weights of each kind of `init` go."""
 
@@ -116,11 +113,6 @@ class Sacd(Task):
         if self.network.segmenter is self.network.semantics is None and not self.config.model.naive:
             log.info("With no model.segmenter, or loss.gamma=0, this is the paper's variant without the semantic loss.")
         return [model for model in (self._start, self._segmenter) if model]
-
-    def set_up(self, constants: Constants) -> None:
-        super().set_up(constants)
-        if self.network.semantics is not None:
-            self.model.threshold = _SEMANTIC_THRESHOLD
 
     def optimizer(self, steps: int) -> optax.GradientTransformation:
         settings = self.config.optimizer

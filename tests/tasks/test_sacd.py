@@ -25,6 +25,7 @@ from scdjax.geometry.random_warps import random_warp, spline_basis
 from scdjax.images.photos import read_image
 from scdjax.losses import sacd
 from scdjax.models.pspnet import PSPNet
+from scdjax.models.semantic_cost import SemanticCost
 from scdjax.ops import warp
 from scdjax.synthetic.moved_layers import warped_pair
 from scdjax.synthetic.scenes import scene
@@ -143,6 +144,15 @@ def test_sacd_quick_pretrains_its_warp_and_finds_change_with_no_mask(photos, tmp
     detector = scdjax.load(model, align=False)
     assert detector.detect(before, after).probability[48:80, 48:80].mean() > 0.3
     assert detector.detect(before, before).probability.max() < 0.1
+
+
+def test_a_soft_photo_has_the_semantic_cost_of_a_sharp_one_and_a_blank_one_has_little():
+    features = tuple(np.random.default_rng(0).normal(size=(2, 1, 6, 6, 64)).astype(np.float32))
+    sharp, soft, blank = (
+        jax.jit(SemanticCost())(features, features, np.full((1, 6, 6, 1), percent)).mean()
+        for percent in (4.0, 0.8, 0.01)
+    )
+    assert soft > 0.9 * sharp and blank < 0.15 * sharp
 
 
 def test_the_warp_learns_from_the_true_flow_of_generated_scenes(photos):
