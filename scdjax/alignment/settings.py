@@ -395,8 +395,11 @@ class AlignmentSettings:
     """Of which there must be so many cells, of 1,600."""
     min_displaced_colours: float = 0.3
     """On this share of the view. TSUNAMI has 0.15 at most, rendered skies 0.26, and tables that need it from 0.33."""
+    same_light_colours: tuple[float, float] = (0.24, 5.0)
+    """Or on this share, if on the whole they differ this many times as much in place. The ground may then be plain. Set
+    between a rendered table, at 0.26 and 6.3, and 600 pairs from fixed cameras and streets, which have 0.23 at most."""
     min_textured_rim: float = 0.2
-    """Corners and colours count only if this share of each photo's rim has texture. Those tables have from 0.28."""
+    """Otherwise corners and colours count only if this share of each photo's rim has texture. Tables have from 0.28."""
     still_ground: tuple[float, float] = (5.0, 0.5)
     """Unless this many grey levels bound the difference on this share of the view, as on a plain ground."""
 

@@ -182,6 +182,7 @@ _ALIGNMENT = {
     "colour_ratio": 4.0,
     "colour_cells": 5,
     "min_displaced_colours": 0.3,
+    "same_light_colours": [0.24, 5.0],
     "min_textured_rim": 0.2,
     "still_ground": [5.0, 0.5],
 }

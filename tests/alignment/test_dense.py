@@ -211,13 +211,15 @@ def test_the_same_things_scattered_over_the_view_are_a_far_viewpoint_and_vaguely
     assert displaced_throughout(pair, pair.warp(pair.unmoved)) == too_far
 
 
-def on_plain_ground(photo, level):
+def on_plain_ground(photo, level, margin=40):
     framed = np.full_like(photo, level)
-    framed[40:-40, 40:-40] = photo[40:-40, 40:-40]
+    framed[margin:-margin, margin:-margin] = photo[margin:-margin, margin:-margin]
     return framed
 
 
-@pytest.mark.parametrize(("case", "too_far"), [("shuffled", True), ("new colours", False), ("plain ground", False)])
+@pytest.mark.parametrize(
+    ("case", "too_far"), [("shuffled", True), ("new colours", False), ("ground stays", False), ("ground moves", True)]
+)
 def test_the_same_colours_in_other_places_are_a_far_viewpoint(case, too_far):
     """No corner and no deep feature matches."""
     rng = np.random.default_rng(0)
@@ -227,8 +229,11 @@ def test_the_same_colours_in_other_places_are_a_far_viewpoint(case, too_far):
         (cv2.resize(tint, SHAPE[::-1], interpolation=cv2.INTER_NEAREST) * texture(seed)[..., :1]).astype(np.uint8)
         for seed, tint in enumerate((colours, others))
     ]
-    if case == "plain ground":
-        photos = [on_plain_ground(photo, 128) for photo in photos]
+    if case == "ground stays":
+        photos = [on_plain_ground(photo, 128, margin=45) for photo in photos]
+    if case == "ground moves":  # its shading does
+        shading = np.linspace(60, 200, SHAPE[1])[:, None]
+        photos = [on_plain_ground(photos[0], shading), on_plain_ground(photos[1], shading[::-1])]
     kinds = iter(rng.normal(size=(2, 15, 20, 64)))
     pair = WorkingPair(*map(Frame, photos), SETTINGS, lambda _: next(kinds))
     assert displaced_throughout(pair, pair.warp(pair.unmoved)) == too_far

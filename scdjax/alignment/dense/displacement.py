@@ -4,6 +4,7 @@ So looks a desk from two sides, for which no homography is found. A street that 
 """
 
 import dataclasses
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -23,6 +24,13 @@ _LOG_COLOUR = np.array([[1, -1, 0], [-1 / 2, -1 / 2, 1], [1 / 15, 1 / 15, 1 / 15
 """From log RGB to red against green, blue against yellow, and a fifth of the brightness, which shading changes."""
 
 
+class _Colours(NamedTuple):
+    displaced: float
+    """The share of the view whose colour the other photo has, but only elsewhere."""
+    gain: float
+    """How many times as much the colours differ in place as from their like anywhere."""
+
+
 def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
     """Whether deep features, corners or colours say so."""
     settings = pair.settings
@@ -31,7 +39,13 @@ def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
         return False
     if _cells_displaced(pair, warp):
         return True
-    displaced = _corners_displaced(pair, warp) or _colours_displaced(pair, warp)
+    colours = _colours(pair, warp)
+    least_share, least_gain = settings.same_light_colours
+    if colours.displaced > least_share and colours.gain > least_gain:
+        return not _ground_stays(pair, warp)  # as it would before a fixed camera, in light that has not changed
+    # Clouds displace the colours of the sky, so those do not count in a pair that is recognised in place.
+    by_colour = colours.displaced > settings.min_displaced_colours and (warp.moves or not pair.already_aligned())
+    displaced = by_colour or _corners_displaced(pair, warp)
     return displaced and _texture_fills_the_frame(pair) and not _ground_stays(pair, warp)
 
 
@@ -70,13 +84,8 @@ def _corners_displaced(pair: WorkingPair, warp: Warp) -> bool:
     )
 
 
-def _colours_displaced(pair: WorkingPair, warp: Warp) -> bool:
-    """Colours outlast a turn that features do not. New things, and other light, bring colours of their own.
-
-    But clouds displace the colours of the sky, so a pair that is recognised in place is not judged by them.
-    """
-    if not warp.moves and pair.already_aligned():
-        return False
+def _colours(pair: WorkingPair, warp: Warp) -> _Colours:
+    """Colours outlast a turn that features do not. New things, and other light, bring colours of their own."""
     settings, size = pair.settings, (_COLOUR_CELLS, _COLOUR_CELLS)
 
     def colours(pixels: np.ndarray) -> np.ndarray:
@@ -91,11 +100,11 @@ def _colours_displaced(pair: WorkingPair, warp: Warp) -> bool:
     first, second = colours(pair.before.pixels), colours(pair.after.pixels)
     here, there = first[seen], colours(warp.apply(pair.after.pixels))[seen]
     if not seen.any():
-        return False
+        return _Colours(0.0, 1.0)
     in_place = np.linalg.norm(here - there, axis=1)
     elsewhere = np.maximum(distance_to(second, here), distance_to(first, there))
     displaced = in_place > np.maximum(settings.colour_difference, settings.colour_ratio * elsewhere)
-    return bool(displaced.mean() > settings.min_displaced_colours)
+    return _Colours(float(displaced.mean()), float(in_place.mean() / max(elsewhere.mean(), 1e-6)))
 
 
 def _texture_fills_the_frame(pair: WorkingPair) -> bool:
