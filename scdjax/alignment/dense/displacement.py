@@ -77,7 +77,7 @@ def _corners_displaced(pair: WorkingPair, warp: Warp) -> bool:
     """
     settings, matches = pair.settings, pair.matches[coherent(pair.matches, warp.homography, pair.settings)]
     far = np.count_nonzero(reprojection_errors(warp.homography, matches) > settings.far_parallax)
-    return (
+    return bool(
         far >= max(settings.min_parallax_matches, settings.far_share * len(matches))
         and span(matches[:, 0], warp, settings) > settings.min_parallax_span
         and likeness_after(pair, warp.homography) >= settings.sure_likeness
