@@ -39,6 +39,8 @@ def displaced_throughout(pair: WorkingPair, warp: Warp) -> bool:
         return False
     if _cells_displaced(pair, warp):
         return True
+    if _ground_only_shakes(pair, warp):
+        return False
     colours = _colours(pair, warp)
     least_share, least_gain = settings.same_light_colours
     if colours.displaced > least_share and colours.gain > least_gain:
@@ -67,6 +69,13 @@ def _cells_displaced(pair: WorkingPair, warp: Warp) -> bool:
     else:
         return False
     return likeness_after(pair, warp.homography) >= needed and (warp.moves or not _ground_stays(pair, warp))
+
+
+def _ground_only_shakes(pair: WorkingPair, warp: Warp) -> bool:
+    """Whether many corners, or widely spread ones, lie near their place, as behind a large thing that moved."""
+    settings, matches = pair.settings, pair.matches[coherent(pair.matches, warp.homography, pair.settings)]
+    near = matches[reprojection_errors(warp.homography, matches) < settings.max_shake, 0]
+    return len(near) >= settings.conclusive_inliers or span(near, warp, settings) > settings.conclusive_span
 
 
 def _corners_displaced(pair: WorkingPair, warp: Warp) -> bool:
