@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scdjax.alignment.dense.refinement import refine_densely
+from scdjax.alignment.dense.refinement import Refined, refine_densely
 from scdjax.alignment.judge import Judge, judge
 from scdjax.alignment.proposal import Stage
 from scdjax.alignment.settings import DEFAULTS, AlignmentSettings
@@ -85,10 +85,10 @@ class Aligner:
         pair = WorkingPair(first, second, self.settings, self.features, (before, after))
         stages = self.grid_stages if on_one_grid(before, after) else self.stages
         warp = self.judge(pair, filter(None, (stage(pair) for stage in stages)))
-        warp, too_far_apart = refine_densely(pair, warp) if self.settings.dense else (warp, False)
-        if warp is None:
+        refined = refine_densely(pair, warp) if self.settings.dense else Refined(warp)
+        if (warp := refined.warp) is None:
             return unmoved._replace(status="no_common_view")
-        if too_far_apart:
+        if refined.too_far_apart:
             return Alignment(warp.resized(before.shape, after.shape), "too_far_apart")
         for refine in self.refinements:
             warp = refine(pair, warp)

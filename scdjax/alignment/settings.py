@@ -249,8 +249,8 @@ class AlignmentSettings:
     """What is not verified is not compared as far from the view's edge as the parallax reaches, and at most this
     share of the working side. Chosen."""
     plane_rim_slant: float = 1.15
-    """The same holds without parallax, if the homography is this far from a turn and zoom: see `least_far_slant`.
-    Chosen: a slant of 30 degrees."""
+    """The same holds without parallax, if the homography, between rays, scales one direction this many times as much
+    as another. Chosen: a slant of 30 degrees."""
     plane_rim_share: float = 0.6
     """And if more than this share of the texture is verified, so that the rest stands out. Chosen."""
     rim_thing_width: int = 15
@@ -337,25 +337,9 @@ class AlignmentSettings:
     """Or this share, if the judge left the pair in place. Fitted."""
     min_depth_gain: float = 0.02
     """Following depth must verify this much more than not following it. Fitted."""
-    min_slanted_share: float = 0.6
-    """With less than this verified, photos are too far apart if the geometry says so too. Set between rendered tables,
-    at 0.57 or less, and Oxford's most slanted wall, at 0.64. The field suite's parallax pairs have 0.70 or more."""
-    least_far_slant: float = 1.5
-    """The geometry says so if the homography, between rays, scales one direction this many times as much as another.
-    Set between turned TSUNAMI pairs, at 1.3 or less, and rendered tables, from 1.55."""
     far_slant: float = 1.7
-    """From this slant, even a warp that follows depth gets the wider rim. Set below rendered desks, at 2.2 or more."""
-    step_slant: float = 1.15
-    """This slant is enough if SIFT has fitted the homography and both photos hold the same things. Set below rendered
-    tables."""
-    min_comparable_share: float = 0.47
-    """And if less than this is verified. Set above rendered desks seen from two sides, at 0.45 or less."""
-    far_parallax: float = 40.0
-    """Or matches that agree with their neighbours lie this far off it, 7% of the photo's side. Chosen."""
-    far_share: float = 0.25
-    """At least this share of them. Chosen: more than repeated windows give."""
-    wide_parallax: float = 120.0
-    """Or a handful lie this far off it. Chosen: three times `far_parallax`."""
+    """From this slant, even a warp that follows depth gets the wider rim. And in an aligner without deep features, a
+    pair of which little matches is too far apart. Set below rendered desks, at 2.2 or more."""
 
     # Near things that stereo matching cannot follow. Set on the field suite's parallax pairs and on rendered tables.
     near_difference: tuple[float, float] = (10.0, 3.0)
@@ -373,35 +357,29 @@ class AlignmentSettings:
     near_share: float = 0.2
     """Suspect pixels are left out if this share of those in their window has a partner, or is one."""
 
-    # A scene that is recognised, though no warp was found for it. Set between rendered tables and TSUNAMI's pairs.
-    max_lost_share: float = 0.2
-    """Less than this is verified."""
-    min_likeness: float = 0.9
-    """Cells find a match in the other photo this good, as a share of their best one elsewhere in their own."""
+    # Viewpoints that are too far apart
+    max_far_share: float = 0.6
+    """With this much verified, they are not. Set below Oxford's most slanted wall, at 0.64."""
+    still_ground: tuple[float, float] = (5.0, 0.4)
+    """Nor if this many grey levels bound the difference in place on this share of the view, as on a plain ground. Set
+    above rendered tables, at 0.3 or less."""
+    far_weights: tuple[float, ...] = (2.59, 4.41, 0.19, 27.2, 10.0)
+    """Otherwise these weigh the `Signs`, in their order. From `benchmarks/fit_viewpoint.py`."""
+    far_bias: float = -7.03
+    """And this is added, for the log odds that they are. From the same."""
+    far_parallax: float = 40.0
+    """A match is far off the warp from this distance, 7% of the photo's side. Chosen."""
     elsewhere: float = 70.0
-    """How far away that is: beyond a cell's receptive field."""
-    sure_likeness: float = 1.065
-    """With this likeness, it is enough that most matches lie beyond `far_parallax`. TSUNAMI's pairs then have 1.03 at
-    most, and rendered tables from 1.07."""
-    min_displaced_share: float = 0.03
-    """This share of the cells is found beyond `far_parallax`, together with their neighbours."""
-    displaced_ratio: float = 3.0
-    """And this many times as many as at their own place."""
+    """A cell's likeness to the rest of its own photo counts from this distance. Chosen: beyond its receptive field."""
+    displaced_margins: tuple[float, float] = (1.0, 0.5)
+    """A cell's far match must beat the near one, and that likeness, by so many standard deviations of the cosines. Set
+    on rendered scenes."""
     colour_difference: float = 0.25
-    """Or colours are displaced: those that differ in place by this much, in log ratios of the channels."""
+    """A colour is displaced if it differs in place by this much, in log ratios of the channels. Set on the same."""
     colour_ratio: float = 4.0
-    """And this many times as much as from their like elsewhere in the other photo."""
+    """And this many times as much as from its like elsewhere in the other photo. Set on the same."""
     colour_cells: int = 5
-    """Of which there must be so many cells, of 1,600."""
-    min_displaced_colours: float = 0.3
-    """On this share of the view. TSUNAMI has 0.15 at most, rendered skies 0.26, and tables that need it from 0.33."""
-    same_light_colours: tuple[float, float] = (0.24, 5.0)
-    """Or on this share, if on the whole they differ this many times as much in place. The ground may then be plain. Set
-    between a rendered table, at 0.26 and 6.3, and 600 pairs from fixed cameras and streets, which have 0.23 at most."""
-    min_textured_rim: float = 0.2
-    """Otherwise corners and colours count only if this share of each photo's rim has texture. Tables have from 0.28."""
-    still_ground: tuple[float, float] = (5.0, 0.5)
-    """Unless this many grey levels bound the difference on this share of the view, as on a plain ground."""
+    """Of which there must be so many cells, of 1,600. Set on the same."""
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):  # JSON gives tuples back as lists

@@ -1,18 +1,14 @@
 """Dense alignment, on layered scenes whose flow and occlusion are known."""
 
 import dataclasses
-import itertools
 
 import cv2
 import numpy as np
 import pytest
 
 from scdjax.alignment.aligner import Aligner
-from scdjax.alignment.dense.displacement import displaced_throughout
-from scdjax.alignment.dense.viewpoint import slant, viewpoints_differ
 from scdjax.alignment.registration import register
 from scdjax.alignment.settings import AlignmentSettings
-from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.camera import pixel_grid
 from scdjax.geometry.warp import Warp
 from scdjax.geometry.window import Window
@@ -185,70 +181,6 @@ def test_viewpoints_too_far_apart_compare_only_what_is_verified():
     assert found.status == "too_far_apart"
     assert found.summary() == "viewpoints too far apart; only what matches was compared"
     assert found.warp.valid[55:175, 85:225].mean() > 0.9 and found.warp.valid.mean() < 0.3
-
-
-@pytest.mark.parametrize("alike", [False, True])
-def test_after_a_step_aside_little_may_match_because_things_changed_or_because_they_were_displaced(alike):
-    """Stand-in features give the second photo the first one's cells in other places, or cells of its own."""
-    first, calls = np.random.default_rng(0).normal(size=(15, 20, 16)) * (np.arange(16) < 8), itertools.count()
-
-    def features(_):
-        return first if not next(calls) else first[::-1, ::-1] if alike else first[..., ::-1]
-
-    pair = WorkingPair(*seen_again(np.array([[0.76, 0.05, 0], [0, 1, 20]])), SETTINGS, features)
-    assert SETTINGS.step_slant < slant(pair, pair.fit.homography) < SETTINGS.least_far_slant
-    assert not pair.already_aligned()
-    assert viewpoints_differ(pair, pair.fit.homography, verified_share=0.3) == alike
-
-
-@pytest.mark.parametrize(("kept", "too_far"), [(1.0, True), (0.5, False)])
-def test_the_same_things_scattered_over_the_view_are_a_far_viewpoint_and_vaguely_similar_ones_are_change(kept, too_far):
-    """A camera that circles its scene leaves no two neighbours together. `kept` is what a cell keeps of its feature."""
-    rng, calls = np.random.default_rng(0), itertools.count()
-    first, other = rng.normal(size=(2, 15, 20, 16))
-    second = kept * rng.permutation(first.reshape(-1, 16)).reshape(first.shape) + 2 * (1 - kept) * other
-    pair = WorkingPair(Frame(texture(0)), Frame(texture(1)), SETTINGS, lambda _: second if next(calls) else first)
-    assert displaced_throughout(pair, pair.warp(pair.unmoved)) == too_far
-
-
-def on_plain_ground(photo, level, margin=40):
-    framed = np.full_like(photo, level)
-    framed[margin:-margin, margin:-margin] = photo[margin:-margin, margin:-margin]
-    return framed
-
-
-@pytest.mark.parametrize(
-    ("case", "too_far"), [("shuffled", True), ("new colours", False), ("ground stays", False), ("ground moves", True)]
-)
-def test_the_same_colours_in_other_places_are_a_far_viewpoint(case, too_far):
-    """No corner and no deep feature matches."""
-    rng = np.random.default_rng(0)
-    colours = rng.uniform(0.15, 1, (3, 4, 3))
-    others = colours[::-1, ::-1] * ([1, 0.3, 0.1] if case == "new colours" else 1)
-    photos = [
-        (cv2.resize(tint, SHAPE[::-1], interpolation=cv2.INTER_NEAREST) * texture(seed)[..., :1]).astype(np.uint8)
-        for seed, tint in enumerate((colours, others))
-    ]
-    if case == "ground stays":
-        photos = [on_plain_ground(photo, 128, margin=45) for photo in photos]
-    if case == "ground moves":  # its shading does
-        shading = np.linspace(60, 200, SHAPE[1])[:, None]
-        photos = [on_plain_ground(photos[0], shading), on_plain_ground(photos[1], shading[::-1])]
-    kinds = iter(rng.normal(size=(2, 15, 20, 64)))
-    pair = WorkingPair(*map(Frame, photos), SETTINGS, lambda _: next(kinds))
-    assert displaced_throughout(pair, pair.warp(pair.unmoved)) == too_far
-
-
-@pytest.mark.parametrize("plain", [False, True])
-def test_corners_that_match_only_far_away_are_a_camera_that_circles_unless_the_ground_is_plain(plain):
-    """Deep features recognise the view in place, as they do the middle of a table that the camera goes around."""
-    before, after = texture(0), texture(1)
-    after[50:170, 120:260] = before[50:170, 50:190]
-    if plain:  # in a light that has changed unevenly
-        before, after = on_plain_ground(before, 128), on_plain_ground(after, np.linspace(60, 200, SHAPE[1])[:, None])
-    cells = np.random.default_rng(0).normal(size=(15, 20, 16))
-    pair = WorkingPair(Frame(before), Frame(after), SETTINGS, lambda _: cells)
-    assert displaced_throughout(pair, pair.warp(pair.unmoved)) != plain
 
 
 def test_stereo_that_verifies_nothing_leaves_the_homography():

@@ -8,13 +8,12 @@ import numpy as np
 
 from scdjax.alignment.crops import shows_a_crop
 from scdjax.alignment.dense.depth import follow_depth
-from scdjax.alignment.dense.displacement import displaced_throughout
 from scdjax.alignment.dense.epipolar import find_parallax
 from scdjax.alignment.dense.motion import slight_move
 from scdjax.alignment.dense.near_things import without_near_things
 from scdjax.alignment.dense.polishing import polish
 from scdjax.alignment.dense.texture import Texture, correlation, is_textured, texture
-from scdjax.alignment.dense.viewpoint import slant, viewpoints_differ
+from scdjax.alignment.dense.viewpoint import Signs, camera_stayed, signs_of, slant
 from scdjax.alignment.evidence import Region
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair, on_one_grid
@@ -27,6 +26,8 @@ class Refined(NamedTuple):
     warp: Warp | None
     too_far_apart: bool = False
     """If so, only what was verified is visible in the warp."""
+    signs: Signs | None = None
+    """What decided that, if the camera may have moved, little matches, and there are deep features."""
 
 
 class _Checked(NamedTuple):
@@ -48,8 +49,8 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
     settings, coarse = pair.settings, warp or pair.warp(pair.unmoved)
     parallax = find_parallax(pair, coarse)
     start = coarse if coarse.moves else slight_move(pair)
-    is_lost = displaced_throughout(pair, coarse)
-    if parallax is None and start is None and warp is not None and not is_lost:
+    stayed = camera_stayed(pair, coarse)
+    if parallax is None and start is None and stayed:
         return Refined(warp)
 
     textures = texture(pair.before, settings), texture(pair.after, settings)
@@ -69,9 +70,12 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
         best = _without_rim(pair, best)
 
     certainty = cv2.blur(best.verified.astype(np.float32), (settings.flow_window,) * 2).clip(0, 1)
-    if (is_lost and best.share < settings.max_lost_share) or viewpoints_differ(pair, coarse.homography, best.share):
-        return Refined(dataclasses.replace(best.warp, certainty=certainty, visibility=certainty), too_far_apart=True)
-    return Refined(dataclasses.replace(best.warp, certainty=certainty) if best.warp.moves else warp)
+    in_doubt = not stayed and best.share < settings.max_far_share
+    signs = signs_of(pair, coarse) if in_doubt and pair.features else None
+    if in_doubt and (signs.log_odds(settings) > 0 if signs else slant(pair, coarse.homography) > settings.far_slant):
+        verified = dataclasses.replace(best.warp, certainty=certainty, visibility=certainty)
+        return Refined(verified, too_far_apart=True, signs=signs)
+    return Refined(dataclasses.replace(best.warp, certainty=certainty) if best.warp.moves else warp, signs=signs)
 
 
 def _without_rim(pair: WorkingPair, plane: _Checked) -> _Checked:

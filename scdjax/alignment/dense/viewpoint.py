@@ -1,57 +1,76 @@
-"""Whether two photos were taken from viewpoints too far apart to compare them."""
+"""Whether two photos were taken from viewpoints too far apart to compare them.
 
+Where little matches, a camera that went far looks much like a scene that changed, and no one sign tells them apart. A
+logistic regression weighs five. `benchmarks/fit_viewpoint.py` fits it.
+"""
+
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
-from scdjax.alignment.dense.motion import coherent, undone
-from scdjax.alignment.matching import Keypoints, reprojection_errors
+from scdjax.alignment.dense.displacement import displaced_cells, displaced_colours
+from scdjax.alignment.dense.motion import coherent
+from scdjax.alignment.matching import reprojection_errors
+from scdjax.alignment.proposal import span
+from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.camera import intrinsics
 from scdjax.geometry.homography import Homography
+from scdjax.geometry.warp import Warp
 
 _ZOOMS = 64  # steps of 7%
+_NOISE_SIGMA = 2.0  # pixels over which a sensor's noise averages out
 
 
-def viewpoints_differ(pair: WorkingPair, homography: Homography, verified_share: float) -> bool:
-    """Whether too little matches, and the camera went far: the homography is slanted, or matches lie far off it.
+class Signs(NamedTuple):
+    """Of a far viewpoint, after the judge's warp."""
 
-    A turn, a zoom, other light and any amount of change show neither sign.
-    """
-    settings = pair.settings
-    if verified_share >= settings.min_slanted_share:
-        return False
+    moves: float
+    """1 if that warp moves the photo, and else 0."""
+    log_slant: float
+    log_far_corners: float
+    """Of one more than the SIFT matches that lie far off it, together with their neighbours."""
+    displaced_cells: float
+    displaced_colours: float
+
+    def log_odds(self, settings: AlignmentSettings) -> float:
+        return float(np.dot(settings.far_weights, self) + settings.far_bias)
+
+
+def signs_of(pair: WorkingPair, warp: Warp) -> Signs:
+    """For a pair with deep features."""
+    settings, homography = pair.settings, warp.homography
     matches = pair.matches[coherent(pair.matches, homography, settings)]
-    off_plane, slanted = reprojection_errors(np.eye(3), undone(matches, homography)), slant(pair, homography)
-    far, farther = (np.count_nonzero(off_plane > least) for least in (settings.far_parallax, settings.wide_parallax))
-    deep = (
-        far >= max(settings.min_fit_matches, settings.far_share * len(matches)) or farther >= settings.min_fit_matches
+    first, second = pair.recognise(homography).cells
+    return Signs(
+        moves=float(warp.moves),
+        log_slant=np.log(slant(pair, homography)),
+        log_far_corners=np.log1p(np.count_nonzero(reprojection_errors(homography, matches) > settings.far_parallax)),
+        displaced_cells=displaced_cells(first, second, settings),
+        displaced_colours=displaced_colours(pair, warp),
     )
-    if deep or slanted > settings.least_far_slant:
-        return not pair.already_aligned()
-    stepped = verified_share < settings.min_comparable_share and slanted > settings.step_slant and pair.fit is not None
-    return stepped and not pair.already_aligned() and alike(pair, homography)
 
 
-def alike(pair: WorkingPair, homography: Homography) -> bool:
-    """Whether deep features find the same things in both photos, so that neither change nor light is why few match."""
-    return likeness_after(pair, homography) >= pair.settings.min_likeness
+def camera_stayed(pair: WorkingPair, warp: Warp) -> bool:
+    """Whether corners or a plain ground show that, however much in front of them has moved."""
+    settings, matches = pair.settings, pair.matches
+    shifts = reprojection_errors(pair.unmoved, matches)
+    if np.count_nonzero(shifts < settings.sift_tolerance) > settings.min_inliers_in_place:
+        return True
+    shaken = matches[coherent(matches, pair.unmoved, settings) & (shifts < settings.max_shake), 0]
+    if len(shaken) >= settings.conclusive_inliers:
+        return True
+    return span(shaken, pair.warp(pair.unmoved), settings) > settings.conclusive_span or _ground_stays(pair, warp)
 
 
-def likeness_after(pair: WorkingPair, homography: Homography) -> float:
-    """With the warp or without it: a warp that fits the background alone can push the near things out of view."""
-    views = (pair.recognise(each).cells for each in (homography, pair.unmoved))
-    return max((_likeness(cells, pair.settings.elsewhere) for cells in views if cells), default=0.0)
-
-
-def _likeness(photos: tuple[Keypoints, ...], elsewhere: float) -> float:
-    """How well cells match the other photo, as a share of how well they match elsewhere in their own."""
-    first, second = photos
-
-    def within(cells: Keypoints) -> float:
-        apart = np.linalg.norm(cells.places[:, None] - cells.places, axis=-1) > elsewhere
-        return (cells.descriptors @ cells.descriptors.T * apart).max(1).mean()
-
-    cosines = first.descriptors @ second.descriptors.T
-    return float((cosines.max(0).mean() + cosines.max(1).mean()) / max(within(first) + within(second), 1e-6))
+def _ground_stays(pair: WorkingPair, warp: Warp) -> bool:
+    if warp.moves or not warp.valid.any():
+        return False
+    levels, share = pair.settings.still_ground
+    difference = pair.before.pixels.astype(np.float32) - warp.apply(pair.after.pixels)
+    difference = cv2.GaussianBlur(difference, None, _NOISE_SIGMA)[warp.valid]
+    return bool((np.abs(difference - np.median(difference, 0)).max(-1) < levels).mean() > share)
 
 
 def slant(pair: WorkingPair, homography: Homography) -> float:
