@@ -88,12 +88,12 @@ def random_window(shape: tuple[int, ...], crop: Shape, rng: np.random.Generator)
 class Windows:
     """Random windows, with the fields of `EncodedPair`.
 
-    Where there are pairs of both kinds, up to half come from those without labels. An epoch has a window for each
-    labelled pair or, with no labels, for each pair.
+    Where there are pairs of both kinds, up to `unlabelled_share` come from those without labels. An epoch has a window
+    for each labelled pair or, with no labels, for each pair.
     """
 
-    def __init__(self, pairs: EncodedSet, side: int) -> None:
-        self.pairs, self.crop = pairs, crop_of(pairs.shapes, side)
+    def __init__(self, pairs: EncodedSet, side: int, unlabelled_share: float) -> None:
+        self.pairs, self.crop, self._unlabelled_share = pairs, crop_of(pairs.shapes, side), unlabelled_share
 
     def __len__(self) -> int:
         return max(self.pairs.labelled or len(self.pairs), _MIN_EPOCH)
@@ -101,7 +101,7 @@ class Windows:
     def __call__(self, index: int, rng: np.random.Generator) -> Example:
         labelled, total = self.pairs.labelled, len(self.pairs)
         index %= labelled or total
-        if labelled and rng.random() < min(0.5, 1 - labelled / total):
+        if labelled and rng.random() < min(self._unlabelled_share, 1 - labelled / total):
             index = int(rng.integers(labelled, total))
         pair = self.pairs[index]
         window = random_window(pair.mask.shape, self.crop, rng)

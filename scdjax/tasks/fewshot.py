@@ -43,6 +43,10 @@ from scdjax.weights.state import assign
 # In log odds: a threshold of 0.35. A head is less sure of change in other scenes than in those that it has learnt.
 # Chosen on TSUNAMI's fold 0, and on half of the field suite's boards, cameras and damage.
 _LEAN_TO_CHANGE = 0.6
+# The default detector's guess is so sure that, at full weight, it undoes what a few labels teach. So beside labels, a
+# window without any has this weight. Chosen on TSUNAMI's folds 0 and 1, as were the shares of such windows.
+_WEIGHT_OF_GUESS = 0.1
+_SHARE_OF_GUESSES = {"adapted": 0.25, "comparison": 0.5}
 _PAIRS_FOR_SPREAD = 8
 _SAME_OVER_UNRELATED = 0.2  # at most; with ResNet-18 and DINOv2 on photos, the default `same_distance` is lower
 
@@ -103,7 +107,8 @@ class Fewshot(Task):
 
     def make_examples(self, pairs: TrainingSet) -> Examples:
         measure = self._measure(guessing=pairs.labelled < len(pairs) or pairs.unreviewed_pixels)
-        return Windows(EncodedSet(pairs, self.store, measure, self.cache), self.config.data.crop)
+        share = _SHARE_OF_GUESSES[self.model.architecture["network"]]
+        return Windows(EncodedSet(pairs, self.store, measure, self.cache), self.config.data.crop, share)
 
     def set_up(self, constants: Constants) -> None:
         has_begun = bool(constants.networks)  # then it keeps what it had
@@ -154,6 +159,8 @@ class Fewshot(Task):
             labelled = batch["labelled"]
             change = jnp.where(labelled, change, belief > 0)
             weight &= labelled | (jnp.abs(belief) > weights.margin)
+            if self._adapts and self.reads_masks:
+                weight = weight * jnp.where(labelled.any((1, 2), keepdims=True), 1, _WEIGHT_OF_GUESS)
         kept, channels = 1 - self.config.augment.dropout, network.coarse.embed.kernel.shape[0]
         dropout = jax.vmap(lambda key: jax.random.bernoulli(key, kept, (1, 1, channels)))(keys) / kept
         logit = network(*inputs, dropout.astype(self.dtype))

@@ -5,6 +5,8 @@ import importlib
 from pathlib import Path
 
 import cv2
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from support import GENERAL, Difference, save
@@ -113,3 +115,20 @@ def test_fewshot_starts_as_the_default_detector_and_guesses_with_it(photos):
     default = dataclasses.replace(shipped.default_model(), sizing=task.model.sizing)
     expected = scdjax.load(default, align=False).detect(pair.before, pair.after).mask
     assert expected.any() and count(pair.guess > 0, expected.view(np.uint8)).f1 > 0.95
+
+
+def test_beside_labels_a_guess_counts_a_tenth(photos):
+    settings = {"data.path": photos, "data.size": 128, "data.align": False, "data.label_fraction": 0.1}
+    settings |= {"data.unlabelled": 1, "augment.flip": False, "augment.dropout": 0, "loss.self_training": 0}
+    task = make_task(scdjax.config.load("fewshot", settings))
+    batch = jax.tree.map(lambda *x: np.stack(x), *(task.examples.pairs[index]._asdict() for index in (0, 1)))
+    batch["guess"] = np.full_like(batch["guess"], 9)
+
+    class MarksTheSecond:
+        coarse = task.learner.coarse
+
+        def __call__(self, *_):
+            return jnp.ones(batch["mask"].shape) * jnp.array([-9.0, 9.0])[:, None, None]
+
+    _, metrics = task.loss(MarksTheSecond(), batch, jax.random.split(jax.random.key(0)))
+    assert metrics["marked"] == pytest.approx(0.1 / 1.1, rel=0.01)
