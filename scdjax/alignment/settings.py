@@ -363,9 +363,9 @@ class AlignmentSettings:
     still_ground: tuple[float, float] = (5.0, 0.4)
     """Nor if this many grey levels bound the difference in place on this share of the view, as on a plain ground. Set
     above rendered tables, at 0.3 or less."""
-    far_weights: tuple[float, ...] = (2.59, 4.41, 0.19, 27.2, 10.0)
+    far_weights: tuple[float, ...] = (0.9, 6.29, 0.29, 16.17, 10.21)
     """Otherwise these weigh the `Signs`, in their order. From `benchmarks/fit_viewpoint.py`."""
-    far_bias: float = -7.03
+    far_bias: float = -5.48
     """And this is added, for the log odds that they are. From the same."""
     far_parallax: float = 40.0
     """A match is far off the warp from this distance, 7% of the photo's side. Chosen."""

@@ -172,8 +172,8 @@ _ALIGNMENT = {
     "colour_cells": 5,
     "still_ground": [5.0, 0.4],
     "max_far_share": 0.6,
-    "far_weights": [2.59, 4.41, 0.19, 27.2, 10.0],
-    "far_bias": -7.03,
+    "far_weights": [0.9, 6.29, 0.29, 16.17, 10.21],
+    "far_bias": -5.48,
     "displaced_margins": [1.0, 0.5],
 }
 
