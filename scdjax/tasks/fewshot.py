@@ -46,7 +46,7 @@ _LEAN_TO_CHANGE = 0.6
 # The default detector's guess is so sure that, at full weight, it undoes what a few labels teach. So beside labels, a
 # window without any has this weight. Chosen on TSUNAMI's folds 0 and 1, as were the shares of such windows.
 _WEIGHT_OF_GUESS = 0.1
-_SHARE_OF_GUESSES = {"adapted": 0.25, "comparison": 0.5}
+_SHARE_OF_GUESSES, _SHARE_WITHOUT_PRETRAINED_HEAD = 0.25, 0.5
 _PAIRS_FOR_SPREAD = 8
 _SAME_OVER_UNRELATED = 0.2  # at most; with ResNet-18 and DINOv2 on photos, the default `same_distance` is lower
 
@@ -107,7 +107,7 @@ class Fewshot(Task):
 
     def make_examples(self, pairs: TrainingSet) -> Examples:
         measure = self._measure(guessing=pairs.labelled < len(pairs) or pairs.unreviewed_pixels)
-        share = _SHARE_OF_GUESSES[self.model.architecture["network"]]
+        share = _SHARE_OF_GUESSES if self._adapts else _SHARE_WITHOUT_PRETRAINED_HEAD
         return Windows(EncodedSet(pairs, self.store, measure, self.cache), self.config.data.crop, share)
 
     def set_up(self, constants: Constants) -> None:

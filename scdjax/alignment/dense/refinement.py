@@ -49,8 +49,8 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
     settings, coarse = pair.settings, warp or pair.warp(pair.unmoved)
     parallax = find_parallax(pair, coarse)
     start = coarse if coarse.moves else slight_move(pair)
-    stayed = camera_stayed(pair, coarse)
-    if parallax is None and start is None and stayed:
+    nothing_to_follow = parallax is None and start is None
+    if nothing_to_follow and camera_stayed(pair, coarse):
         return Refined(warp)
 
     textures = texture(pair.before, settings), texture(pair.after, settings)
@@ -70,7 +70,7 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
         best = _without_rim(pair, best)
 
     certainty = cv2.blur(best.verified.astype(np.float32), (settings.flow_window,) * 2).clip(0, 1)
-    in_doubt = not stayed and best.share < settings.max_far_share
+    in_doubt = best.share < settings.max_far_share and (nothing_to_follow or not camera_stayed(pair, coarse))
     signs = signs_of(pair, coarse) if in_doubt and pair.features else None
     if in_doubt and (signs.log_odds(settings) > 0 if signs else slant(pair, coarse.homography) > settings.far_slant):
         verified = dataclasses.replace(best.warp, certainty=certainty, visibility=certainty)
