@@ -16,7 +16,7 @@ TASKS: dict[str, Mapping[str, object]] = {
     "general": _RESNET | {"model.widths": (4, 8, 16)},
     "warp": _WARP,
     "segment": _RESNET,
-    "sacd": _WARP | {"data.align": False},
+    "sacd": _WARP | _RESNET | {"data.align": False},
 }
 """Each config's overrides. `worker` defines the tiny encoders."""
 DETECTORS: dict[str, Mapping[str, object]] = {

@@ -62,8 +62,8 @@ def _machine() -> _Machine:
 @contextlib.contextmanager
 def _running(folder: Path, arguments: Sequence[str], environment: Mapping[str, str]) -> Iterator[Iterator[str]]:
     """Yields the names of the runs as they end."""
-    folder.mkdir()
-    command, log = [*_WORKER, str(folder), *arguments], folder / "log"
+    folder.mkdir(exist_ok=True)
+    command, log = [*_WORKER, str(folder), *arguments], folder / f"{arguments[-1]}.log"
     with log.open("w") as errors:
         process = subprocess.Popen(
             command, env={**_inherited(), **environment}, stdout=subprocess.PIPE, stderr=errors, text=True
@@ -98,13 +98,14 @@ def check(only: Sequence[str] = ()) -> dict[str, Any]:
     # The first is what training uses by default. The second is exact enough to show a small fault.
     modes = [Mode("jit", usual), Mode("pmap", "float32")]
     shared = [str(devices * math.ceil(_LEAST_BATCH / devices)), ",".join(names)]
+    # An accelerator belongs to one process. A CPU that stands in for it has a process for each mode, to fill its cores.
+    turns = [[mode] for mode in modes] if machine.platform == "cpu" else [modes]
     with tempfile.TemporaryDirectory() as scratch:
         cpu, accelerator = Path(scratch) / "CPU", Path(scratch) / "accelerator"
-        with (
-            _running(accelerator, [form, *shared, *map(",".join, modes)], environment) as on_accelerator,
-            _running(cpu, ["cpu", *shared, ",".join(_REFERENCE)], _on_cpu(1)) as on_cpu,
-        ):
-            ended = itertools.chain(on_accelerator, on_cpu)
+        sides = [_running(accelerator, [form, *shared, *map(",".join, turn)], environment) for turn in turns]
+        sides.append(_running(cpu, ["cpu", *shared, ",".join(_REFERENCE)], _on_cpu(1)))
+        with contextlib.ExitStack() as stack:
+            ended = itertools.chain(*map(stack.enter_context, sides))
             list(tqdm(ended, "Checking", len(names) * (len(modes) + 1), leave=False, disable=None))
         rows = [
             compared(name, mode, Outcome.load(accelerator, name, mode), Outcome.load(cpu, name, _REFERENCE))

@@ -112,7 +112,7 @@ def _outcome(work: Callable[[], Measured]) -> Outcome:
 def _run_all(folder: Path, form: str, batch_size: int, names: list[str], modes: list[Mode]) -> None:
     runtime.configure_process()
     register_tiny_encoders()
-    os.environ["SCDJAX_CACHE"] = str(folder)  # for frozen features, which each side must compute itself
+    os.environ["SCDJAX_CACHE"] = str(folder / str(os.getpid()))  # for frozen features, which each must compute itself
     with backend.tracing_for(form):
         for mode, name in itertools.product(modes, names):
             work = functools.partial(_train, batch_size=batch_size) if name in TASKS else _detect
