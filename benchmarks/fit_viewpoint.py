@@ -36,6 +36,7 @@ from scdjax.synthetic.scenes import FIELD_OF_VIEW
 from scdjax.weights.shipped import default_model
 
 _FAR_PAIRS, _NEAR_PAIRS, _SIDE = 130, 100, 480
+_MORE_REARRANGED = 70  # since few of them leave the aligner in doubt
 _NEAR = (
     *(("table", "step"), ("avenue", "step"), ("avenue", "parallax")),
     *(("street", "homography"), ("rearranged", "still")),
@@ -43,6 +44,7 @@ _NEAR = (
 """Scenes, and how the camera moves."""
 _YAWS = (5, 30)
 _NEWTON_STEPS, _FOLDS = 25, 10
+_COST_OF_A_MISS = 1.5  # against a wrong refusal, which at least says so
 
 
 class Case(NamedTuple):
@@ -52,13 +54,13 @@ class Case(NamedTuple):
 
 
 def cases(photos: list[Path], streets: Path) -> Iterator[Case]:
-    for seed in range(_FAR_PAIRS + _NEAR_PAIRS):
+    for seed in range(_FAR_PAIRS + _NEAR_PAIRS + _MORE_REARRANGED):
         rng = np.random.default_rng(seed)
         if seed < _FAR_PAIRS:
             kind, recipe = "far", Recipe("table", int(rng.choice([0, 0, 0, 1, 2])), 0.2, rng.uniform(0, 0.7) ** 2)
             recipe = recipe._replace(motion="leap")
         else:
-            kind, motion = _NEAR[seed % len(_NEAR)]
+            kind, motion = _NEAR[seed % len(_NEAR) if seed < _FAR_PAIRS + _NEAR_PAIRS else -1]
             recipe = Recipe(kind, int(rng.integers(2, 9)), rng.uniform(0.2, 0.5), rng.uniform(0.1, 1), motion=motion)
         pair = render_pair(photos, recipe._replace(noise=0.15, shadows=True), seed, _SIDE)
         yield Case(kind, Frame(pair.before), Frame(pair.after))
@@ -90,7 +92,7 @@ def fit(signs: np.ndarray, is_far: np.ndarray) -> tuple[np.ndarray, float]:
         curvature = inputs.T * (chance * (1 - chance)) @ inputs + prior
         solution -= np.linalg.solve(curvature, inputs.T @ (chance - is_far) + prior @ solution)
     weights = solution[:-1] / deviation
-    return weights, solution[-1] - weights @ mean
+    return weights, solution[-1] - weights @ mean + np.log(_COST_OF_A_MISS)
 
 
 def main() -> None:

@@ -363,12 +363,16 @@ class AlignmentSettings:
     still_ground: tuple[float, float] = (5.0, 0.4)
     """Nor if this many grey levels bound the difference in place on this share of the view, as on a plain ground. Set
     above rendered tables, at 0.3 or less."""
-    far_weights: tuple[float, ...] = (0.9, 6.29, 0.29, 16.17, 10.21)
+    far_weights: tuple[float, ...] = (1.16, 6.24, 0.57, 15.29, 10.57, -8.41)
     """Otherwise these weigh the `Signs`, in their order. From `benchmarks/fit_viewpoint.py`."""
-    far_bias: float = -5.48
-    """And this is added, for the log odds that they are. From the same."""
+    far_bias: float = -5.27
+    """And this is added, for the log odds that they are, with a miss counting more than a refusal. From the same."""
     far_parallax: float = 40.0
     """A match is far off the warp from this distance, 7% of the photo's side. Chosen."""
+    rigid_distances: tuple[float, float] = (15.0, 80.0)
+    """Matches this far apart tell whether a thing kept its shape. Chosen: above SIFT's error, within one thing."""
+    rigid_tolerance: float = 0.03
+    """It did if their distance changed by less than this share. Chosen: a turn of 14 degrees foreshortens so much."""
     elsewhere: float = 70.0
     """A cell's likeness to the rest of its own photo counts from this distance. Chosen: beyond its receptive field."""
     displaced_margins: tuple[float, float] = (1.0, 0.5)

@@ -172,9 +172,11 @@ _ALIGNMENT = {
     "colour_cells": 5,
     "still_ground": [5.0, 0.4],
     "max_far_share": 0.6,
-    "far_weights": [0.9, 6.29, 0.29, 16.17, 10.21],
-    "far_bias": -5.48,
+    "far_weights": [1.16, 6.24, 0.57, 15.29, 10.57, -8.41],
+    "far_bias": -5.27,
     "displaced_margins": [1.0, 0.5],
+    "rigid_distances": [15.0, 80.0],
+    "rigid_tolerance": 0.03,
 }
 
 CONSTANTS = Constants(

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from scdjax.alignment.dense.displacement import displaced_colours
+from scdjax.alignment.dense.motion import rigid_share
 from scdjax.alignment.dense.viewpoint import Signs, camera_stayed, signs_of
 from scdjax.alignment.loading import aligner_of
 from scdjax.alignment.settings import DEFAULTS
@@ -63,9 +64,21 @@ def test_the_ground_around_a_thing_that_moved_far_tells_whether_the_camera_staye
     assert camera_stayed(*unmoved(before, after)) == stayed
 
 
-def test_every_sign_speaks_for_a_far_viewpoint_and_none_at_all_against():
-    assert len(DEFAULTS.far_weights) == len(Signs._fields) and min(DEFAULTS.far_weights) > 0
-    assert Signs(1, 0, 0, 0, 0).log_odds(DEFAULTS) < 0
+@pytest.mark.parametrize(("squeeze", "share"), [(1, 1), (0.8, 0)])
+def test_things_that_were_moved_about_keep_their_shape_and_those_seen_from_the_side_do_not(squeeze, share):
+    before, after = np.full((2, *SHAPE, 3), 128, np.uint8)
+    for seed, (old, new) in enumerate([(10, 200), (200, 20)]):
+        thing = tinted(seed)[:200, :100]
+        before[20:220, old : old + 100] = thing
+        after[20:220, new : new + round(100 * squeeze)] = cv2.resize(thing, (round(100 * squeeze), 200))
+    pair, _ = unmoved(before, after)
+    assert len(pair.matches) > 100
+    assert rigid_share(pair.matches, pair.unmoved, DEFAULTS) == pytest.approx(share, abs=0.15)
+
+
+def test_a_move_alone_is_no_far_viewpoint_and_only_rigid_corners_speak_against_one():
+    assert [name for name, w in zip(Signs._fields, DEFAULTS.far_weights, strict=True) if w < 0] == ["rigid_corners"]
+    assert Signs(1, 0, 0, 0, 0, 0).log_odds(DEFAULTS) < 0
 
 
 @pytest.mark.parametrize("seed", [1, 4, 5])  # in 0 the camera hardly moves, and in 2 it is blocked

@@ -30,6 +30,21 @@ def coherent(matches: Matches, homography: Homography, settings: AlignmentSettin
     return (np.abs(moves[nearest] - moves[:, None]) < allowed).sum(1) > settings.min_agreeing_neighbours
 
 
+def rigid_share(matches: Matches, unmoved: Homography, settings: AlignmentSettings) -> float:
+    """Of the matches far from their place, the share that keep their distances to most of their neighbours.
+
+    Things that were moved about before a fixed camera do. A camera that goes around them foreshortens them.
+    """
+    places, ends = (undone(matches, unmoved) @ [1, 1j]).astype(np.complex64).T
+    is_far = np.abs(ends - places) > settings.far_parallax
+    first, second = (np.abs(each[is_far, None] - each[is_far]) for each in (places, ends))
+    nearest, farthest = settings.rigid_distances
+    neighbours = (first > nearest) & (first < farthest) & (second < 2 * farthest)
+    kept = (neighbours & (np.abs(first - second) < settings.rigid_tolerance * first)).sum(1)
+    is_rigid = (2 * kept > neighbours.sum(1)) & (kept >= settings.min_agreeing_neighbours)
+    return float(is_rigid.sum() / (is_far.sum() + settings.match_neighbours))  # so that a handful say little
+
+
 def camera_moved(pair: WorkingPair) -> bool:
     """Whether the camera of a pair that the judge left in place went around its scene, or into it.
 

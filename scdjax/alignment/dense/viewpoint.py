@@ -1,7 +1,7 @@
 """Whether two photos were taken from viewpoints too far apart to compare them.
 
 Where little matches, a camera that went far looks much like a scene that changed, and no one sign tells them apart. A
-logistic regression weighs five. `benchmarks/fit_viewpoint.py` fits it.
+logistic regression weighs six. `benchmarks/fit_viewpoint.py` fits it.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from scdjax.alignment.dense.displacement import displaced_cells, displaced_colours
-from scdjax.alignment.dense.motion import coherent
+from scdjax.alignment.dense.motion import coherent, rigid_share
 from scdjax.alignment.matching import reprojection_errors
 from scdjax.alignment.proposal import span
 from scdjax.alignment.settings import AlignmentSettings
@@ -33,6 +33,8 @@ class Signs(NamedTuple):
     """Of one more than the SIFT matches that lie far off it, together with their neighbours."""
     displaced_cells: float
     displaced_colours: float
+    rigid_corners: float
+    """The one sign against: see `rigid_share`."""
 
     def log_odds(self, settings: AlignmentSettings) -> float:
         return float(np.dot(settings.far_weights, self) + settings.far_bias)
@@ -49,6 +51,7 @@ def signs_of(pair: WorkingPair, warp: Warp) -> Signs:
         log_far_corners=np.log1p(np.count_nonzero(reprojection_errors(homography, matches) > settings.far_parallax)),
         displaced_cells=displaced_cells(first, second, settings),
         displaced_colours=displaced_colours(pair, warp),
+        rigid_corners=rigid_share(matches, pair.unmoved, settings),
     )
 
 
