@@ -7,7 +7,7 @@ It takes minutes on a laptop. docs/results.md has its scores.
 
 from ml_collections import ConfigDict
 
-from scdjax.config import defaults
+from scdjax.config import AUTOMATIC, defaults
 
 
 def get_config() -> ConfigDict:
@@ -15,7 +15,7 @@ def get_config() -> ConfigDict:
     config.init = "imagenet"
     config.batch_size = 4
     config.epochs = 45
-    config.data.update(view="area", size=576, crop=480, align=True, unlabelled=100, disk_cache_gb=20.0)
+    config.data.update(view="area", size=AUTOMATIC, crop=480, align=True, unlabelled=100, disk_cache_gb=20.0)
     config.model.update(encoder="dinov2_small+resnet18", pretrained_head=True, width=64, symmetric=True)
     config.augment = ConfigDict({"dropout": 0.5, "flip": True})
     config.loss = ConfigDict({"dice": 1.0, "self_training": 4.0, "margin": 1.5})

@@ -19,7 +19,7 @@ from scdjax.plugins import Registry
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 AUTOMATIC = -1
-"""As `eval_every`: about ten times in a run."""
+"""As `eval_every`: about ten times in a run. As `data.size`: by the size of the labelled changes."""
 FOLD_RULE = 2
 """How new runs deal names into folds: see `data.folds`. Format version 1 had rule 1."""
 SINCE_VERSION_1 = (
@@ -260,6 +260,8 @@ def check_value(name: str, value: Any, like: str | None = None) -> None:
         raise UserError(f"{name} is empty. Give it a value, or leave it out.")
     if key == "optimizer.learning_rate" and value == 0:
         raise UserError(f"{name} is 0, so nothing would be learned. It must be above 0.")
+    if key == "data.size" and value == AUTOMATIC:
+        return
     low, high = _RANGES.get(key, (-math.inf, math.inf))
     for number in value if isinstance(value, tuple | list) else [value]:
         if isinstance(number, float) and not math.isfinite(number) and not (key.endswith("_gb") and number > 0):

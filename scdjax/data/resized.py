@@ -1,7 +1,9 @@
 """Pairs as a network trains on them: aligned, resized, and cached within a memory budget."""
 
+import copy
+import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -45,12 +47,17 @@ class Resizer:
         self._warps = BudgetCache(_WARPS_GB)  # slow to find, so they have room of their own
 
     def __call__(self, pair: Pair) -> Resized:
-        return self._cache.get(pair, lambda: self._resized(pair, read_pair(pair, self._masks)))
+        return self._cache.get((pair, self.sizing.size), lambda: self._resized(pair, read_pair(pair, self._masks)))
+
+    def at_size(self, size: int) -> Self:
+        other = copy.copy(self)
+        other.sizing = dataclasses.replace(self.sizing, size=size)
+        return other
 
     def offer(self, pair: Pair, decoded: Decoded) -> None:
         """Spares a second decoding. Aligning is slow, and waits until it is known which pairs are trained on."""
         if self._aligner is None:
-            self._cache.get(pair, lambda: self._resized(pair, decoded))
+            self._cache.get((pair, self.sizing.size), lambda: self._resized(pair, decoded))
 
     def _resized(self, pair: Pair, decoded: Decoded) -> Resized:
         before, after, mask = decoded

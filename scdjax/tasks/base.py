@@ -15,8 +15,8 @@ from ml_collections import ConfigDict
 
 from scdjax.alignment.loading import aligner_of, alignment_encoder, default_settings
 from scdjax.cache import BudgetCache
-from scdjax.config import parse_bands
-from scdjax.data import checks, leaks, training_set
+from scdjax.config import AUTOMATIC, override, parse_bands
+from scdjax.data import checks, leaks, object_scale, training_set
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import Examples
 from scdjax.data.resized import Resizer
@@ -66,7 +66,8 @@ class Task(abc.ABC):
     sizing_options: Mapping[str, Any] = types.MappingProxyType({})
 
     def __init__(self, config: ConfigDict) -> None:
-        self.config = config
+        self._fits_size = config.data.size == AUTOMATIC
+        self.config = override(config, {"data.size": object_scale.USUAL_SIZE}) if self._fits_size else config
         self.dtype = compute_type(config.precision)
         self.cache = BudgetCache(config.data.cache_gb)
 
@@ -119,7 +120,7 @@ class Task(abc.ABC):
         self.model = Model(
             self.network,
             architecture,
-            Sizing(data.view, data.size, **{**self.sizing_options, **constants.sizing}).settled(
+            Sizing(data.view, **{**self.sizing_options, **constants.sizing, "size": data.size}).settled(
                 first.shape, georeferenced=bool(first.metres_per_pixel)
             ),
             alignment={**default_settings(), "dense": config.alignment.dense, **constants.alignment},
@@ -134,11 +135,19 @@ class Task(abc.ABC):
             self.pairs = training_set.with_labels(self.splits, self.resizer, data, config.seed)
         else:
             self.pairs = training_set.without_labels(self.splits.train, self.resizer, data)
+        if self._fits_size:
+            self._take_size(constants.sizing.get("size") or object_scale.size_for(self.pairs))
         self.model.trained_on = leaks.remembered(self.pairs.summaries, self.sources)
         if not constants.sizing:
             images = [(summary.shape, summary.metres_per_pixel) for summary in self.pairs.summaries]
             self.model.sizing = self.model.sizing.after_training_on(images)
         self.examples = self.make_examples(self.pairs)
+
+    def _take_size(self, size: int) -> None:
+        self.config = override(self.config, {"data.size": size})
+        self.pairs = object_scale.at_size(self.pairs, size, self.config.data.get("unlabelled", 0))
+        self.resizer = self.pairs.resizer
+        self.model.sizing = self.resizer.sizing
 
     @functools.cached_property
     def disk_cache(self) -> DiskCache:
@@ -152,5 +161,5 @@ class Task(abc.ABC):
     @property
     def constants(self) -> Constants:
         networks = {self.model.architecture["network"]: self.model.architecture}
-        sizing = {key: x for key, x in dataclasses.asdict(self.model.sizing).items() if key not in ("mode", "size")}
+        sizing = {key: x for key, x in dataclasses.asdict(self.model.sizing).items() if key != "mode"}
         return Constants(networks, sizing, self.model.alignment)
