@@ -20,6 +20,8 @@ from scdjax.plugins import Registry
 PRECISIONS = ("auto", "float32", "bfloat16")
 AUTOMATIC = -1
 """As `eval_every`: about ten times in a run. As `data.size`: by the size of the labelled changes."""
+USUAL_SIZE = 576
+"""An automatic `data.size`, unless the labels ask for more: the default detector's."""
 FOLD_RULE = 2
 """How new runs deal names into folds: see `data.folds`. Format version 1 had rule 1."""
 SINCE_VERSION_1 = (

@@ -10,12 +10,11 @@ import math
 import cv2
 import numpy as np
 
+from scdjax.config import USUAL_SIZE
 from scdjax.data.training_set import TrainingSet
 from scdjax.models.backbone import CELL
 
 log = logging.getLogger(__name__)
-USUAL_SIZE = 576
-"""The default detector's."""
 _LARGEST_SIDE = 1024  # a transformer's time grows with up to the fourth power of the side
 _WANTED_SIDE = 2.25 * CELL  # of a typical change; set on the field suite's aerial pairs
 _LEAST_FACTOR = 1.15  # less would cost time and show nothing new

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from scdjax.config import parse_bands
+from scdjax.config import AUTOMATIC, USUAL_SIZE, parse_bands
 from scdjax.data.pairs import Pair, has_folds, members, select
 from scdjax.data.sources import open_pairs
 from scdjax.errors import UserError
@@ -47,7 +47,7 @@ def open_splits(data: ConfigDict, *, singles: bool = False) -> Splits:
         data.path,
         fold=data.fold,
         mask_polarity=data.mask,
-        size=data.size,
+        size=USUAL_SIZE if data.size == AUTOMATIC else data.size,
         count=data.scenes,
         fold_rule=data.fold_rule,
         bands=parse_bands(data.bands, "data.bands"),

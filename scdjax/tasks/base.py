@@ -15,7 +15,7 @@ from ml_collections import ConfigDict
 
 from scdjax.alignment.loading import aligner_of, alignment_encoder, default_settings
 from scdjax.cache import BudgetCache
-from scdjax.config import AUTOMATIC, override, parse_bands
+from scdjax.config import AUTOMATIC, USUAL_SIZE, override, parse_bands
 from scdjax.data import checks, leaks, object_scale, training_set
 from scdjax.data.patches import Patches
 from scdjax.data.pipeline import Examples
@@ -67,7 +67,7 @@ class Task(abc.ABC):
 
     def __init__(self, config: ConfigDict) -> None:
         self._fits_size = config.data.size == AUTOMATIC
-        self.config = override(config, {"data.size": object_scale.USUAL_SIZE}) if self._fits_size else config
+        self.config = override(config, {"data.size": USUAL_SIZE}) if self._fits_size else config
         self.dtype = compute_type(config.precision)
         self.cache = BudgetCache(config.data.cache_gb)
 

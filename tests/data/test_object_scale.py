@@ -7,20 +7,20 @@ import pytest
 from support import save
 
 from scdjax import config
-from scdjax.data.object_scale import typical_side
+from scdjax.data.object_scale import at_size, typical_side
+from scdjax.data.splits import open_splits
 from scdjax.tasks.registry import make_task
 
 
 def task_on(root, side, changes, settings=(), constants=None):
-    """Pairs of `side` pixels, each with a square change of one of the sides `changes`, or with no mask for None."""
+    """Pairs of `side` pixels, each with a square change of one of the sides `changes`."""
     for index, change in enumerate(changes):
         before, mask = np.full((side, side, 3), index, np.uint8), np.zeros((side, side), np.uint8)
-        mask[: change or 0, : change or 0] = 255
+        mask[:change, :change] = 255
         save(root / "before" / f"{index}.png", before)
         save(root / "after" / f"{index}.png", before | mask[..., None])
-        if change is not None:
-            save(root / "mask" / f"{index}.png", mask)
-    data = {"path": root, "split": "all", "size": -1, "view": "area", "partly_labelled": True} | dict(settings)
+        save(root / "mask" / f"{index}.png", mask)
+    data = {"path": root, "split": "all", "size": -1, "view": "area"} | dict(settings)
     overrides = {"init": "random", "model.encoder": "resnet18"} | {f"data.{key}": x for key, x in data.items()}
     return make_task(config.load("finetune", overrides), constants)
 
@@ -60,3 +60,14 @@ def test_labels_that_were_not_drawn_have_no_say(tmp_path):
     tasks = [task_on(tmp_path, 1024, (20, 200), {"label_fraction": share}) for share in (0.5, 1.0)]
     assert typical_side(tasks[0].pairs.pairs[0].mask()) == 20
     assert [task.model.sizing.size for task in tasks] == [1024, 576]
+
+
+def test_a_larger_size_keeps_fewer_pairs_without_labels(tmp_path):
+    pairs = task_on(tmp_path, 64, (20,) * 12, {"size": 576}).pairs
+    enlarged = at_size(dataclasses.replace(pairs, labelled=2), 1024, unlabelled=25)
+    assert (enlarged.labelled, len(enlarged), len(enlarged.summaries)) == (2, 5, 5)
+
+
+def test_a_sweep_that_opens_generated_scenes_before_any_run_gets_the_usual_size():
+    automatic, usual = (open_splits(config.load("fewshot", {"data.size": size}).data) for size in (-1, 576))
+    assert automatic.train[0].before().shape == usual.train[0].before().shape

@@ -111,6 +111,7 @@ def _outcome(work: Callable[[], Measured]) -> Outcome:
 
 def _run_all(folder: Path, form: str, batch_size: int, names: list[str], modes: list[Mode]) -> None:
     runtime.configure_process()
+    jax.config.update("jax_traceback_in_locations_limit", 0)  # each op's Python stack, which the compiler copies
     register_tiny_encoders()
     os.environ["SCDJAX_CACHE"] = str(folder / str(os.getpid()))  # for frozen features, which each must compute itself
     with backend.tracing_for(form):
