@@ -9,6 +9,7 @@ import pytest
 
 from scdjax.cache import BudgetCache
 from scdjax.errors import UserError
+from scdjax.features import traces
 from scdjax.features.compiled import compute_type
 from scdjax.features.disk_cache import DiskCache
 from scdjax.features.store import FeatureStore
@@ -29,6 +30,7 @@ def test_the_precision_reaches_the_feature_cache_and_detect(precision, target, m
         return [jnp.tile(x[:, ::s, ::s, :1], width) for s, width in zip(encoder.strides, encoder.widths, strict=True)]
 
     monkeypatch.setattr(ResNet, "__call__", watched)
+    monkeypatch.setattr(traces, "kept", lambda jitted, *_: jitted)  # or an earlier run's trace would be found
     architecture = complete({"network": "change_vectors", "encoder": "resnet18", "midpoint": 0.3})
     model = Model(build(architecture), architecture, Sizing("resize", 32))
     before, after = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
