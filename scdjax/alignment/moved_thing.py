@@ -3,11 +3,13 @@
 import cv2
 import numpy as np
 
-from scdjax.alignment.evidence import Evidence, Region, View, contrast
-from scdjax.alignment.matching import values_at
+from scdjax.alignment.dense.motion import coherent, slid_far
+from scdjax.alignment.evidence import Evidence, Region, View, contrast, gather
+from scdjax.alignment.matching import reprojection_errors, values_at
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.homography import Homography, rescaling, resized, transform
+from scdjax.geometry.warp import Warp
 
 
 def follows_one_thing(pair: WorkingPair, homography: Homography, evidence: Evidence) -> bool:
@@ -39,6 +41,40 @@ def follows_one_thing(pair: WorkingPair, homography: Homography, evidence: Evide
         and pair.mean_shift(homography) >= settings.min_thing_shift
         and not _shading_follows(evidence, rest, settings)
     )
+
+
+def rests_on_one_thing(pair: WorkingPair, coarse: Warp, refined: Warp) -> bool:
+    """Whether a warp carries one small part of the view far, and the rest confirms nothing or goes another way.
+
+    In other light a ground may match neither in place nor moved, so that `follows_one_thing` cannot see it stay.
+    """
+    settings, homography = pair.settings, coarse.homography
+    if pair.mean_shift(homography) < settings.far_parallax:
+        return False
+    matches = pair.matches[coherent(pair.matches, homography, settings)]
+    # Any two things that slid fit some epipole, so a flow that follows both confirms nothing.
+    evidence = gather(pair, coarse if slid_far(matches, pair.unmoved, settings) else refined)
+    errors = reprojection_errors(homography, matches)
+    confirmed, to_evidence = evidence.for_move.copy(), rescaling(pair.before.shape, evidence.for_move.shape)
+    for place in transform(to_evidence, matches[errors < settings.sift_tolerance, 0]).astype(int).tolist():
+        cv2.circle(confirmed.view(np.uint8), place, 0, 1)
+    of_photo, of_common = settings.lone_thing_area
+    thing = _hull(confirmed)
+    if _share(thing, evidence.before.valid) > of_photo or _share(thing, evidence.moved.valid) > of_common:
+        return False
+    if np.count_nonzero(errors > settings.far_parallax) >= settings.min_fit_matches:
+        return True
+
+    thing = cv2.dilate(thing.view(np.uint8), np.ones((settings.lone_thing_margin,) * 2, np.uint8)) > 0
+    is_scene = np.count_nonzero(_sides_reached(thing, evidence.before.valid)) >= settings.scene_sides
+    if pair.features is None or is_scene or _shading_follows(evidence, ~thing, settings):
+        return False
+    found = pair.recognise(homography)
+    recognised, cells = (
+        np.count_nonzero(values_at(~thing, transform(to_evidence, places)))
+        for places in (found.places, found.cells[1].places)
+    )
+    return bool(recognised < settings.min_recognised_beside * cells)
 
 
 def _crosses_the_view(evidence: Evidence, settings: AlignmentSettings) -> bool:

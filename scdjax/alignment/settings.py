@@ -184,6 +184,14 @@ class AlignmentSettings:
     """And this many grey levels more. Tried."""
     exposure_penalty: float = 0.75
     """Grey levels added to a difference in shading that needs a change of exposure to explain it. Tried."""
+    lone_thing_area: tuple[float, float] = (0.2, 0.5)
+    """A warp that is confirmed on less of the photo, and of the common view, may rest on one thing. Set above rendered
+    things, at 0.16 and 0.43."""
+    lone_thing_margin: int = 25
+    """The side of the brush that widens that thing. Chosen: by a cell and a half, whose features still see it."""
+    min_recognised_beside: float = 0.015
+    """The warp stands if this share of the other cells is recognised. Set between rendered grounds, at 0.013 or less,
+    and turned TSUNAMI pairs, at 0.016 or more."""
 
     # A crop of the other photo
     min_crop_ratio: float = 2.0
@@ -222,6 +230,9 @@ class AlignmentSettings:
     """A pair that the judge left in place needs this many times as many matches that move as that stay. Fitted."""
     surrounding_span: float = 0.9
     """Or that ratio in their spans, and those that move span this share of all, as in forward motion. Fitted."""
+    min_slid_share: float = 0.65
+    """But not if this share of those that move went far and kept their shape, as things that were moved do. Set on
+    rendered scenes."""
     min_parallax: float = 2.0
     """A match this far from the homography lies off its plane. Chosen: several times SIFT's error."""
     min_parallax_matches: int = 15

@@ -177,6 +177,10 @@ _ALIGNMENT = {
     "displaced_margins": [1.0, 0.5],
     "rigid_distances": [15.0, 80.0],
     "rigid_tolerance": 0.03,
+    "lone_thing_area": [0.2, 0.5],
+    "lone_thing_margin": 25,
+    "min_recognised_beside": 0.015,
+    "min_slid_share": 0.65,
 }
 
 CONSTANTS = Constants(

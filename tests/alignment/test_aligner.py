@@ -80,6 +80,32 @@ def test_a_thing_that_moves_before_a_fixed_camera_is_not_followed(kind, size, en
     assert found.status == "in_place" and found.warp.is_identity
 
 
+def among_shadows(seed, things):
+    """Textured things at (x, y), on a ground whose hard shadows fall elsewhere with each seed."""
+    scene = np.repeat(np.where(texture(seed, 60, 80)[..., :1] > 128, 190.0, 110.0), 3, -1)
+    scene = cv2.resize(scene, (400, 300))
+    for index, place in enumerate(things):
+        scene = pasted(scene, texture(index, 70, 90), *place)
+    return photograph(scene, seed)
+
+
+def colours(image):
+    """Features that recognise a cell by its pixels."""
+    cells = cv2.resize(image[..., 0], (4 * 28, 4 * 28), interpolation=cv2.INTER_AREA).astype(np.float32)
+    cells = cells.reshape(28, 4, 28, 4).swapaxes(1, 2).reshape(28, 28, 16)
+    return cells - cells.mean(-1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "features"),
+    [([(60, 50), (250, 190)], [(130, 90), (40, 200)], None), ([(60, 50)], [(130, 90)], colours)],
+    ids=["another thing goes its own way", "nothing else is recognised"],
+)
+def test_nor_in_other_light_where_the_ground_matches_nowhere(old, new, features):
+    found = Aligner(features=features)(among_shadows(20, old), among_shadows(21, new))
+    assert found.status == "no_common_view" and found.warp.is_identity
+
+
 def test_nor_if_the_camera_shakes():
     scene, thing = ground("textured", 184, 264), texture(1, 120, 150)
     before, after = pasted(scene[:-3, :-3], thing, 15, 35), pasted(scene[3:, 3:], thing, 80, 20)

@@ -63,6 +63,8 @@ def camera_moved(pair: WorkingPair) -> bool:
     staying, moving = matches[stays], matches[~stays & ~on_ground]
     if len(moving) < settings.conclusive_inliers or _is_one_thing(matches, ground, settings):
         return False
+    if slid_far(moving, pair.unmoved, settings):
+        return False
     of_staying, of_moving, of_scene = (span(each[:, 0], unmoved, settings) for each in (staying, moving, matches))
     ratio = settings.min_moving_ratio
     if of_moving > max(settings.surrounding_span * of_scene, ratio * of_staying):
@@ -89,6 +91,12 @@ def slight_move(pair: WorkingPair) -> Warp | None:
     warp = pair.warp(fit.homography)
     is_slight = settings.min_slight_shift <= pair.mean_shift(fit.homography) < settings.min_shift
     return warp if is_slight and is_conclusive(fit, warp, settings) else None
+
+
+def slid_far(moving: Matches, unmoved: Homography, settings: AlignmentSettings) -> bool:
+    """Whether nearly all that moves went far and kept its shape. With depth, much would move only a little."""
+    far = np.count_nonzero(reprojection_errors(unmoved, moving) > settings.far_parallax) / max(len(moving), 1)
+    return bool(far * rigid_share(moving, unmoved, settings) > settings.min_slid_share)
 
 
 def _is_one_thing(matches: Matches, plane: Warp, settings: AlignmentSettings) -> bool:

@@ -15,6 +15,7 @@ from scdjax.alignment.dense.polishing import polish
 from scdjax.alignment.dense.texture import Texture, correlation, is_textured, texture
 from scdjax.alignment.dense.viewpoint import Signs, camera_stayed, signs_of, slant
 from scdjax.alignment.evidence import Region
+from scdjax.alignment.moved_thing import rests_on_one_thing
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair, on_one_grid
 from scdjax.geometry.warp import Warp
@@ -24,6 +25,7 @@ class Refined(NamedTuple):
     """The outcome of the dense stage."""
 
     warp: Warp | None
+    """None if the photos share no view, or only a thing that may have moved."""
     too_far_apart: bool = False
     """If so, only what was verified is visible in the warp."""
     signs: Signs | None = None
@@ -75,6 +77,8 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
     if in_doubt and (signs.log_odds(settings) > 0 if signs else slant(pair, coarse.homography) > settings.far_slant):
         verified = dataclasses.replace(best.warp, certainty=certainty, visibility=certainty)
         return Refined(verified, too_far_apart=True, signs=signs)
+    if coarse.moves and not shows_a_crop(pair, coarse.homography) and rests_on_one_thing(pair, coarse, best.warp):
+        return Refined(None, signs=signs)
     return Refined(dataclasses.replace(best.warp, certainty=certainty) if best.warp.moves else warp, signs=signs)
 
 
