@@ -20,4 +20,5 @@ def get_config() -> ConfigDict:
     config.augment = ConfigDict({"dropout": 0.5, "flip": True})
     config.loss = ConfigDict({"dice": 1.0, "self_training": 4.0, "margin": 1.5})
     config.optimizer.update(name="adamw", learning_rate=2e-3, pretrained_rate=5e-4, weight_decay=0.05, warmup=0.05)
+    config.optimizer.ample_cells = 400.0  # chosen on the field suite's aerial, satellite, damage and cameras
     return config

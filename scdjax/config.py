@@ -51,10 +51,8 @@ _CHOICES = {
 _NOT_NEGATIVE = (
     *(f"loss.{key}" for key in ("dice", "margin", "self_training", "alpha", "beta", "gamma", "redundancy")),
     *(f"loss.{key}" for key in ("smoothness", "levels", "change_weight")),
-    *(
-        f"optimizer.{key}"
-        for key in ("weight_decay", "trust", "pretrained_rate", "warp_rate", "fresh_warp_rate", "segmenter_rate")
-    ),
+    *(f"optimizer.{key}" for key in ("weight_decay", "trust", "ample_cells")),
+    *(f"optimizer.{part}_rate" for part in ("pretrained", "warp", "fresh_warp", "segmenter")),
     *("data.unlabelled", "data.disk_cache_gb"),
 )
 _RANGES: dict[str, tuple[float, float]] = {

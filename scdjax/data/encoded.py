@@ -1,6 +1,6 @@
 """A training set as aligned pairs with their frozen features, and random windows of those."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ class EncodedPair(NamedTuple):
     pyramids: tuple[Pyramid, Pyramid]
     cues: Any
     guess: np.ndarray | None
-    """Log odds of change that owe nothing to this run's labels, if it learns from pixels without any."""
+    """Log odds of change that owe nothing to this run's labels, if the run has a use for them."""
     mask: np.ndarray
     labelled: np.ndarray
     """For each pixel. Where it is false, `mask` only tells the common view, with 0, from IGNORE."""
@@ -37,12 +37,17 @@ Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, tuple[Pyramid, Pyramid]]
 """From batches of both photos, their common view and their pyramids, to the cues and the guess."""
 
 
+def lacks_labels(pairs: TrainingSet) -> bool:
+    """Whether there are pairs without masks, or pixels that a review left open."""
+    return pairs.labelled < len(pairs) or pairs.unreviewed_pixels
+
+
 class EncodedSet:
     """Encodes every pair at once, so that training never waits for that."""
 
     def __init__(self, pairs: TrainingSet, store: FeatureStore, measure: Measure, cache: BudgetCache) -> None:
         self._pairs, self._store, self._measure, self._cache = pairs, store, measure, cache
-        self.labelled = pairs.labelled
+        self.labelled, self.lacks_labels = pairs.labelled, lacks_labels(pairs)
         self._digests: dict[int, tuple[str, str]] = {}
         with ThreadPoolExecutor(_THREADS) as pool:
             shapes = pool.map(lambda index: self[index].mask.shape, range(len(self)))
@@ -68,6 +73,13 @@ class EncodedSet:
             labelled = mask != IGNORE
             mask = np.where(valid & ~labelled, np.uint8(0), mask)
         return EncodedPair(before, after, pyramids, cues, guess, mask, labelled)
+
+    def verdicts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each labelled pair: of its labelled pixels, those that the guess marks, and those that changed."""
+        for pair in map(self.__getitem__, range(self.labelled)):
+            assert pair.guess is not None
+            known = pair.labelled & (pair.mask != IGNORE)
+            yield known & (pair.guess > 0), known & (pair.mask == 1)
 
 
 def crop_of(shapes: Sequence[tuple[int, ...]], side: int) -> Shape:
@@ -103,7 +115,7 @@ class Windows:
         index %= labelled or total
         if labelled and rng.random() < min(self._unlabelled_share, 1 - labelled / total):
             index = int(rng.integers(labelled, total))
-        pair = self.pairs[index]
+        pair = self.pairs[index] if self.pairs.lacks_labels else self.pairs[index]._replace(guess=None)
         window = random_window(pair.mask.shape, self.crop, rng)
 
         def cut(values: np.ndarray) -> np.ndarray:

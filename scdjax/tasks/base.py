@@ -102,6 +102,10 @@ class Task(abc.ABC):
         """The part of the network that the step sees, and that checkpoints hold."""
         return self.network
 
+    def weights_to_keep(self, trained: dict[str, Any]) -> dict[str, Any]:
+        """The learner's trainable weights as they are validated and saved in the model. Checkpoints hold `trained`."""
+        return trained
+
     def predictor(self) -> Predictor:
         """Runs the network for validation."""
         return Predictor(self.network, self.config.precision)

@@ -8,16 +8,20 @@ and comes to overrule many of them.
 
 import dataclasses
 import functools
+import logging
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax import nnx
 from jax import Array
 
 from scdjax.data.augment import flip
-from scdjax.data.encoded import EncodedSet, Measure, Windows
+from scdjax.data.corrections import share_of_way
+from scdjax.data.encoded import EncodedSet, Measure, Windows, lacks_labels
 from scdjax.data.pipeline import Examples
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
@@ -40,6 +44,7 @@ from scdjax.weights import model_file, shipped
 from scdjax.weights.model import Constants, Model
 from scdjax.weights.state import assign
 
+log = logging.getLogger(__name__)
 # In log odds: a threshold of 0.35. A head is less sure of change in other scenes than in those that it has learnt.
 # Chosen on TSUNAMI's fold 0, and on half of the field suite's boards, cameras and damage.
 _LEAN_TO_CHANGE = 0.6
@@ -61,6 +66,7 @@ def _unrelated_distance(features: np.ndarray) -> float:
 class Fewshot(Task):
     examples: Windows
     _adapts = False
+    _shrunk: Callable[[Any], Any] | None = None
 
     def architecture(self) -> Architecture:
         if (mode := self.config.data.view) != "area":
@@ -106,7 +112,7 @@ class Fewshot(Task):
         return Compiled(self.learner, self.config.precision).function(measure)
 
     def make_examples(self, pairs: TrainingSet) -> Examples:
-        measure = self._measure(guessing=pairs.labelled < len(pairs) or pairs.unreviewed_pixels)
+        measure = self._measure(guessing=self._adapts or lacks_labels(pairs))
         share = _SHARE_OF_GUESSES if self._adapts else _SHARE_WITHOUT_PRETRAINED_HEAD
         return Windows(EncodedSet(pairs, self.store, measure, self.cache), self.config.data.crop, share)
 
@@ -117,6 +123,18 @@ class Fewshot(Task):
         super().set_up(constants)
         if not has_begun and isinstance(self.learner, ComparisonHead):
             self._fit_same_distance(self.learner)
+        if self._adapts and self.examples.pairs.labelled:
+            self._hold_back(share_of_way(self.examples.pairs.verdicts(), self.config.optimizer.ample_cells))
+
+    def _hold_back(self, share: float) -> None:
+        if share < 1:
+            log.info("The labels correct little, so the model goes %.0f%% of the way to them.", 100 * share)
+            start = jax.tree.map(np.array, nnx.to_pure_dict(nnx.state(self.learner, self.trainable)))
+            self._shrunk = functools.partial(optax.incremental_update, old_tensors=start, step_size=share)
+
+    def weights_to_keep(self, trained: dict[str, Any]) -> dict[str, Any]:
+        """Between the first weights and the trained ones, as in Wortsman et al.'s WiSE-FT (CVPR 2022)."""
+        return self._shrunk(trained) if self._shrunk else trained
 
     def optimizer(self, steps: int) -> optax.GradientTransformation:
         fresh, settings = super().optimizer(steps), self.config.optimizer

@@ -62,7 +62,8 @@ def initial_state(task: Task, optimizer: optax.GradientTransformation) -> State:
 
 def adopt(task: Task, state: State) -> None:
     """Gives the task's network a copy of a state's weights."""
-    nnx.update(task.learner, *to_host((state["params"], state["buffers"])))
+    params, buffers = to_host((state["params"], state["buffers"]))
+    nnx.update(task.learner, task.weights_to_keep(params), buffers)
 
 
 def _reseeded(streams: Any, key: Array) -> Any:

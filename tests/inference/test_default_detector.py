@@ -8,6 +8,7 @@ import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from support import GENERAL, Difference, save
 
@@ -17,6 +18,7 @@ from scdjax.images.sizing import Sizing
 from scdjax.synthetic.scenes import CAMERAS, scene
 from scdjax.tasks.registry import make_task
 from scdjax.training.logs import read_metrics
+from scdjax.training.step import adopt, initial_state
 from scdjax.weights import model_file, shipped
 from scdjax.weights.model import Model
 from scdjax.weights.state import tensors, variables
@@ -115,6 +117,20 @@ def test_fewshot_starts_as_the_default_detector_and_guesses_with_it(photos):
     default = dataclasses.replace(shipped.default_model(), sizing=task.model.sizing)
     expected = scdjax.load(default, align=False).detect(pair.before, pair.after).mask
     assert expected.any() and count(pair.guess > 0, expected.view(np.uint8)).f1 > 0.95
+
+
+@pytest.mark.parametrize(("ample", "share"), [(0, 1), (32, 1 / 2), (128, 1 / 4)])
+def test_fewshot_moves_only_as_far_as_its_labels_correct_the_default_detector(ample, share, tmp_path):
+    mask = np.zeros((128, 128), np.uint8)
+    mask[:32, :64] = 255  # eight cells, which no detector marks in one photo given twice
+    for name, image in (("before", PHOTO[:128, :128]), ("after", PHOTO[:128, :128]), ("mask", mask)):
+        save(tmp_path / name / "a.png", image)
+    settings = {"data.path": tmp_path, "data.split": "all", "data.size": 128, "data.align": False}
+    task = make_task(scdjax.config.load("fewshot", settings | {"optimizer.ample_cells": ample}))
+    state, start = initial_state(task, optax.identity()), np.array(task.learner.rough.kernel[...])
+    for _ in range(2):  # as each validation does
+        adopt(task, state | {"params": jax.tree.map(lambda x: x + 1, state["params"])})
+        np.testing.assert_allclose(task.learner.rough.kernel[...], start + share, atol=1e-6)
 
 
 def test_beside_labels_a_guess_counts_a_tenth(photos):
