@@ -11,6 +11,8 @@ import numpy as np
 
 from scdjax.models.backbone import CELL
 
+_MOST_FOR_OUTLINES = 0.7  # set on the field suite's boards, where going all the way from one label loses objects
+
 
 def share_of_way(verdicts: Iterable[tuple[np.ndarray, np.ndarray]], ample_cells: float) -> float:
     """From 0 to 1. `verdicts` are, for each labelled pair, what the detector marks and what truly changed.
@@ -29,4 +31,5 @@ def share_of_way(verdicts: Iterable[tuple[np.ndarray, np.ndarray]], ample_cells:
             objects[side] += count - 1
             touching[side] += len(np.unique(labels[both]))
     outlines = np.prod(touching / objects) - 2 * hits / (2 * hits + wrong) if hits else 0.0
-    return min(math.sqrt(wrong / CELL**2 / ample_cells) + max(float(outlines), 0), 1)
+    by_area = math.sqrt(wrong / CELL**2 / ample_cells)
+    return max(by_area, min(by_area + float(outlines), _MOST_FOR_OUTLINES))
