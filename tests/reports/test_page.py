@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+import time
 
 import cv2
 import numpy as np
@@ -101,6 +102,16 @@ def drag(page, *points):
     page.mouse.up()
 
 
+def touch(page, *steps):
+    """A step is where each finger is. They are stamped 8 ms apart, however busy the machine is."""
+    fingers, start = page.context.new_cdp_session(page), time.time()
+    for place, points in enumerate([*steps, []]):
+        kind = "touchStart" if place == 0 else "touchMove" if points else "touchEnd"
+        points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(points)]
+        event = {"type": kind, "touchPoints": points, "timestamp": start + 0.008 * place}
+        fingers.send("Input.dispatchTouchEvent", event)
+
+
 def saved(page, path):
     with page.expect_download() as download:
         page.get_by_role("button", name="Save labels").click()
@@ -189,30 +200,31 @@ def test_a_browser_that_keeps_nothing_says_so_and_still_saves(site, visit, tmp_p
 
 def test_a_phone_can_review_with_fingers(site, visit, tmp_path):
     page = visit(site / "out", **PHONE)
-    fingers = page.context.new_cdp_session(page)
-
-    def touch(*steps):
-        for place, points in enumerate([*steps, []]):
-            kind = "touchStart" if place == 0 else "touchMove" if points else "touchEnd"
-            points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(points)]
-            fingers.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.get_by_role("link", name=HOSTILE).tap()
     assert showing(page, HOSTILE).evaluate("document.documentElement.scrollWidth") == 360
     page.get_by_role("button", name="Outline missed").tap()
-    touch(*([on_screen(page, *point)] for point in [(100, 60), (130, 60), (130, 90), (100, 90), (100, 64)]))
+    touch(page, *([on_screen(page, *point)] for point in [(100, 60), (130, 60), (130, 90), (100, 90), (100, 64)]))
     page.get_by_role("button", name="Outline missed").tap()
     for point in [(10, 10), (50, 10), (50, 50), (10, 50), (10, 10)]:
         page.touchscreen.tap(*on_screen(page, *point))
     page.get_by_role("button", name="Reject", exact=True).tap()
     (x, y), width = on_screen(page, 40, 60), page.locator("#before").bounding_box()["width"]
-    touch([(x - 20, y), (x + 20, y)], [(x - 30, y), (x + 30, y)], [(x - 40, y), (x + 40, y)])
+    touch(page, [(x - 20, y), (x + 20, y)], [(x - 30, y), (x + 30, y)], [(x - 40, y), (x + 40, y)])
     page.wait_for_function(
         f"Math.abs(document.getElementById('before').getBoundingClientRect().width - {2 * width}) < 1"
     )
     expected = painted(scdjax.IGNORE, (FAINT, 1), (RING, 1), (SQUARE, 0))
     assert np.count_nonzero(saved(page, tmp_path / "labels.json")[HOSTILE] != expected) < 100
+
+
+def test_a_tap_right_after_a_quick_stroke_is_not_lost(site, visit):
+    page = opened(visit(site / "out", **PHONE), "day 10")
+    outline = page.get_by_role("button", name="Outline missed")
+    outline.tap()
+    touch(page, *([on_screen(page, 100 + step, 60 + step)] for step in range(0, 31, 3)))
+    outline.tap()
+    expect(outline).to_have_attribute("aria-pressed", "true")
 
 
 @pytest.mark.parametrize("orientation", [3, 6])

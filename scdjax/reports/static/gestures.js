@@ -93,6 +93,9 @@ stage.onpointerup = stage.onpointercancel = (event) => {
   else if (!gesture.dragged) outliner.tap(gesture.start);
 };
 
+// Despite `touch-action: none`, Chromium ends a quick stroke with a fling, which swallows the next tap on a button.
+stage.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
+
 stage.addEventListener("wheel", (event) => {
   event.preventDefault();
   viewer.zoom(Math.exp(-WHEEL * event.deltaY * (event.deltaMode ? LINE : 1)), placeOf(event));
