@@ -1,6 +1,6 @@
 """What the aligner makes of a fixed camera, in other light, before a ground on which up to eight things were moved.
 
-python benchmarks/moved_things.py FOLDER [--pairs 60]
+python benchmarks/moved_things.py FOLDER [--pairs 150]
 
 The scenes are rendered, with the photos under FOLDER as textures. Any warp that moves the photo far is wrong.
 """
@@ -19,13 +19,13 @@ from scdjax.synthetic.edits.pair import render_pair
 from scdjax.synthetic.edits.recipe import Recipe
 from scdjax.weights.shipped import default_model
 
-_FIRST_SEED = 8000  # lower ones set the aligner's limits
+_FIRST_SEED = 11_000  # lower ones set the aligner's limits
 _SIDE = 480
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--pairs", type=int, default=60)
+    parser.add_argument("--pairs", type=int, default=150)
     args = parser.parse_args()
     scdjax.configure_process()
     photos, align = sorted(args.folder.rglob("*.jpg")), aligner_of(default_model())

@@ -87,8 +87,13 @@ def cells(
     places = transform(rescaling(features.shape, valid.shape), pixel_grid(features.shape))
     rim = np.ones((2 * settings.rim_cells + 1,) * 2, np.uint8)
     keep = cv2.erode(cv2.resize(valid.view(np.uint8), features.shape[1::-1]), rim, borderValue=0) > 0
-    centred = features[keep] - features[keep].sum(0) / max(np.count_nonzero(keep), 1)
-    return Keypoints(places[keep], centred / (np.linalg.norm(centred, axis=1, keepdims=True) + _EPSILON))
+    return Keypoints(places[keep], centred(features[keep]))
+
+
+def centred(features: Float[np.ndarray, "n c"]) -> Float[np.ndarray, "n c"]:
+    """Less their mean, and of unit length."""
+    features = features - features.sum(0) / max(len(features), 1)
+    return features / (np.linalg.norm(features, axis=1, keepdims=True) + _EPSILON)
 
 
 def mutual_matches(a: Keypoints, b: Keypoints, ratio: float, settings: AlignmentSettings = DEFAULTS) -> Matches:

@@ -5,11 +5,12 @@ import numpy as np
 
 from scdjax.alignment.dense.motion import coherent, slid_far
 from scdjax.alignment.evidence import Evidence, Region, View, contrast, gather
-from scdjax.alignment.matching import reprojection_errors, values_at
+from scdjax.alignment.matching import centred, reprojection_errors, values_at
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.homography import Homography, rescaling, resized, transform
 from scdjax.geometry.warp import Warp
+from scdjax.images.resizing import resize_image
 
 
 def follows_one_thing(pair: WorkingPair, homography: Homography, evidence: Evidence) -> bool:
@@ -44,12 +45,12 @@ def follows_one_thing(pair: WorkingPair, homography: Homography, evidence: Evide
 
 
 def rests_on_one_thing(pair: WorkingPair, coarse: Warp, refined: Warp) -> bool:
-    """Whether a warp carries one small part of the view far, and the rest confirms nothing or goes another way.
+    """Whether a warp carries one part of the view by over a cell, and the rest confirms nothing or goes another way.
 
     In other light a ground may match neither in place nor moved, so that `follows_one_thing` cannot see it stay.
     """
     settings, homography = pair.settings, coarse.homography
-    if pair.mean_shift(homography) < settings.far_parallax:
+    if (shift := pair.mean_shift(homography)) < settings.max_shake:
         return False
     matches = pair.matches[coherent(pair.matches, homography, settings)]
     # Any two things that slid fit some epipole, so a flow that follows both confirms nothing.
@@ -59,22 +60,42 @@ def rests_on_one_thing(pair: WorkingPair, coarse: Warp, refined: Warp) -> bool:
     for place in transform(to_evidence, matches[errors < settings.sift_tolerance, 0]).astype(int).tolist():
         cv2.circle(confirmed.view(np.uint8), place, 0, 1)
     of_photo, of_common = settings.lone_thing_area
-    thing = _hull(confirmed)
-    if _share(thing, evidence.before.valid) > of_photo or _share(thing, evidence.moved.valid) > of_common:
-        return False
-    if np.count_nonzero(errors > settings.far_parallax) >= settings.min_fit_matches:
+    thing, common = _hull(confirmed), resize_image(coarse.valid.view(np.uint8), confirmed.shape) > 0
+    area, rivals = _share(thing, evidence.before.valid), np.count_nonzero(errors > settings.far_parallax)
+    is_small, is_contested = area <= of_photo and _share(thing, common) <= of_common, rivals >= settings.min_fit_matches
+    if is_small and is_contested and shift > settings.far_parallax:
         return True
+    has_rival = is_contested and rivals > settings.min_rival_share * len(matches) and area < settings.max_thing_area
+    if not is_small and not has_rival:
+        return False
 
     thing = cv2.dilate(thing.view(np.uint8), np.ones((settings.lone_thing_margin,) * 2, np.uint8)) > 0
-    is_scene = np.count_nonzero(_sides_reached(thing, evidence.before.valid)) >= settings.scene_sides
+    carried = _carried(thing, resized(homography, pair.shapes, (thing.shape, thing.shape)))
+    sides = _sides_reached(thing, evidence.before.valid), _sides_reached(carried, evidence.in_place.valid)
+    is_scene = min(map(np.count_nonzero, sides)) >= settings.scene_sides
     if pair.features is None or is_scene or _shading_follows(evidence, ~thing, settings):
         return False
-    found = pair.recognise(homography)
-    recognised, cells = (
-        np.count_nonzero(values_at(~thing, transform(to_evidence, places)))
-        for places in (found.places, found.cells[1].places)
-    )
-    return bool(recognised < settings.min_recognised_beside * cells)
+    return _likeness_beside(pair, homography, thing) < settings.min_likeness_beside
+
+
+def _likeness_beside(pair: WorkingPair, homography: Homography, thing: Region) -> float:
+    """How much more a cell beside a thing is like the one that the warp lays on it than like others, from 0.5 to 1.
+
+    This is the mean rank of that cosine, so it shows a likeness that is too faint for any cell to be recognised. Cells
+    recognised in clusters count as part of the thing. If that leaves little, they are a scene, and the answer is 1.
+    """
+    settings, found = pair.settings, pair.recognise(homography)
+    cells, *shared = np.intersect1d(*(each.places @ [1, 1j] for each in found.cells), return_indices=True)
+    recognised = found.places @ [1, 1j]
+    is_near = np.abs(recognised[:, None] - recognised) < settings.cluster_radius
+    clustered = recognised[is_near.sum(1) >= settings.min_cluster_cells]
+    places = transform(rescaling(pair.before.shape, thing.shape), found.cells[0].places[shared[0]])
+    beside = values_at(~thing, places) & (np.abs(cells[:, None] - clustered) > settings.cluster_margin).all(1)
+    if np.count_nonzero(beside) <= max(1, settings.min_share_beside * len(cells)):
+        return 1.0
+    first, second = (centred(each.descriptors[index[beside]]) for each, index in zip(found.cells, shared, strict=True))
+    cosines = first @ second.T
+    return float(np.mean(cosines < cosines.diagonal()[:, None]))
 
 
 def _crosses_the_view(evidence: Evidence, settings: AlignmentSettings) -> bool:

@@ -187,11 +187,21 @@ class AlignmentSettings:
     lone_thing_area: tuple[float, float] = (0.2, 0.5)
     """A warp that is confirmed on less of the photo, and of the common view, may rest on one thing. Set above rendered
     things, at 0.16 and 0.43."""
+    min_rival_share: float = 0.25
+    """So may one of up to `max_thing_area`, if this share of the coherent matches goes another way. Chosen."""
     lone_thing_margin: int = 25
     """The side of the brush that widens that thing. Chosen: by a cell and a half, whose features still see it."""
-    min_recognised_beside: float = 0.015
-    """The warp stands if this share of the other cells is recognised. Set between rendered grounds, at 0.013 or less,
-    and turned TSUNAMI pairs, at 0.016 or more."""
+    cluster_radius: float = 30.0
+    """Holds the nine cells around a cell, which lie 20 pixels apart."""
+    min_cluster_cells: int = 5
+    """A recognised cell belongs to the thing if this many of those are recognised. Chosen: most."""
+    cluster_margin: float = 50.0
+    """So do the cells within this distance of it. Chosen: two and a half cells, across which their features overlap."""
+    min_share_beside: float = 0.25
+    """With less of the common view beside it, the thing is a scene. Set below rendered things, at 0.32 or more."""
+    min_likeness_beside: float = 0.7
+    """The warp stands if the rest is this alike. Set between rendered grounds, at 0.69 or less, and all but one of 33
+    turned or cropped TSUNAMI pairs."""
 
     # A crop of the other photo
     min_crop_ratio: float = 2.0

@@ -178,8 +178,13 @@ _ALIGNMENT = {
     "rigid_distances": [15.0, 80.0],
     "rigid_tolerance": 0.03,
     "lone_thing_area": [0.2, 0.5],
+    "min_rival_share": 0.25,
     "lone_thing_margin": 25,
-    "min_recognised_beside": 0.015,
+    "cluster_radius": 30.0,
+    "min_cluster_cells": 5,
+    "cluster_margin": 50.0,
+    "min_share_beside": 0.25,
+    "min_likeness_beside": 0.7,
     "min_slid_share": 0.65,
 }
 

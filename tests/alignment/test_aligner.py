@@ -80,12 +80,12 @@ def test_a_thing_that_moves_before_a_fixed_camera_is_not_followed(kind, size, en
     assert found.status == "in_place" and found.warp.is_identity
 
 
-def among_shadows(seed, things):
+def among_shadows(seed, things, shape=(70, 90)):
     """Textured things at (x, y), on a ground whose hard shadows fall elsewhere with each seed."""
     scene = np.repeat(np.where(texture(seed, 60, 80)[..., :1] > 128, 190.0, 110.0), 3, -1)
     scene = cv2.resize(scene, (400, 300))
     for index, place in enumerate(things):
-        scene = pasted(scene, texture(index, 70, 90), *place)
+        scene = pasted(scene, texture(index, *shape), *place)
     return photograph(scene, seed)
 
 
@@ -104,6 +104,23 @@ def colours(image):
 def test_nor_in_other_light_where_the_ground_matches_nowhere(old, new, features):
     found = Aligner(features=features)(among_shadows(20, old), among_shadows(21, new))
     assert found.status == "no_common_view" and found.warp.is_identity
+
+
+def test_nor_if_it_is_large_and_another_as_large_goes_its_own_way():
+    old, new, shape = [(20, 15), (230, 110)], [(215, 40), (45, 105)], (175, 150)
+    found = Aligner(features=colours)(among_shadows(20, old, shape), among_shadows(21, new, shape))
+    assert found.status == "no_common_view"
+
+
+def test_but_a_ground_that_is_alike_after_the_move_confirms_it():
+    """The camera moves, and other shadows fall on a ground whose pattern of hues only the features see."""
+    pattern = (texture(7, 340, 470)[..., :1] - 128.0) * [1, -0.299 / 0.587, 0]
+    before, after = (among_shadows(seed, [place]) for seed, place in ((20, (60, 50)), (21, (130, 90))))
+    before, after = (
+        Frame((frame.pixels + 0.33 * part).clip(0, 255).astype(np.uint8))
+        for frame, part in ((before, pattern[40:, 70:]), (after, pattern[:300, :400]))
+    )
+    assert Aligner(features=colours)(before, after).status == "aligned"
 
 
 def test_nor_if_the_camera_shakes():
