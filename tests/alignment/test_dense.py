@@ -151,6 +151,19 @@ def test_one_thing_that_moved_on_a_flat_scene_is_no_parallax():
     assert warp.is_identity or error(warp, flow_of(shifted(20))).mean() < 0.5
 
 
+def test_nor_are_two_things_though_they_fit_an_epipole():
+    before, after, _, _ = layers(shifted(20), shifted(60), shifted(-20))
+    assert error(ALIGN(Frame(before), Frame(after)).warp, flow_of(shifted(20))).max() < 3
+
+
+def test_nor_is_a_thing_that_went_far_over_a_scene_that_ripples():
+    before, after, _, _ = layers(shifted(20), shifted(150))
+    grid = pixel_grid(SHAPE)
+    ripple = np.stack([4 * np.sin(grid[..., 1] / 25), np.zeros(SHAPE, np.float32)], -1)
+    after = cv2.remap(after, grid + ripple, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    assert np.median(error(ALIGN(Frame(before), Frame(after)).warp, flow_of(shifted(20)))[BOXES[0]]) < 8
+
+
 @pytest.mark.parametrize("things", [[shifted(25)], [shifted(9), shifted(13), shifted(17)]])
 def test_a_fixed_camera_stays_in_place(things):
     before, after, _, _ = layers(shifted(0), *things)

@@ -5,12 +5,15 @@ import numpy as np
 from jaxtyping import Bool
 
 from scdjax.alignment.fitting import fit_homography
-from scdjax.alignment.matching import Matches, reprojection_errors
+from scdjax.alignment.matching import Matches, reprojection_errors, values_at
 from scdjax.alignment.proposal import is_conclusive, span
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.homography import Homography, transform
 from scdjax.geometry.warp import Warp
+from scdjax.geometry.window import Shape
+
+_THINGS_THAT_FIT_AN_EPIPOLE = 2  # whichever ways they slid, two lines meet
 
 
 def undone(matches: Matches, homography: Homography) -> Matches:
@@ -61,7 +64,7 @@ def camera_moved(pair: WorkingPair) -> bool:
     matches = matches[coherent(matches, pair.unmoved, settings)]
     stays, on_ground = (reprojection_errors(w.homography, matches) < settings.sift_tolerance for w in (unmoved, ground))
     staying, moving = matches[stays], matches[~stays & ~on_ground]
-    if len(moving) < settings.conclusive_inliers or _is_one_thing(matches, ground, settings):
+    if len(moving) < settings.conclusive_inliers or _are_moved_things(matches, ground, settings):
         return False
     if slid_far(moving, pair.unmoved, settings):
         return False
@@ -74,12 +77,13 @@ def camera_moved(pair: WorkingPair) -> bool:
 
 
 def has_depth(matches: Matches, plane: Warp, settings: AlignmentSettings) -> bool:
-    """Whether matches lie off a plane in more than one place. Any one thing that moved fits some epipole."""
+    """Whether matches lie off a plane in several places, and are not just those of things that moved."""
     off_plane = matches[reprojection_errors(plane.homography, matches) > settings.min_parallax]
     return bool(
         len(off_plane) >= max(settings.min_parallax_matches, settings.min_parallax_share * len(matches))
         and span(off_plane[:, 0], plane, settings) > settings.min_parallax_span
-        and not _is_one_thing(matches, plane, settings)
+        and not _is_one_far_thing(matches, plane, settings)
+        and not _are_moved_things(matches, plane, settings)
     )
 
 
@@ -99,16 +103,45 @@ def slid_far(moving: Matches, unmoved: Homography, settings: AlignmentSettings) 
     return bool(far * rigid_share(moving, unmoved, settings) > settings.min_slid_share)
 
 
-def _is_one_thing(matches: Matches, plane: Warp, settings: AlignmentSettings) -> bool:
-    """Whether the matches off a plane are those of one flat thing that nowhere touches it, as a moved picture's are."""
-    is_off = reprojection_errors(plane.homography, matches) > settings.min_parallax
-    fit = fit_homography(matches[is_off], settings.min_parallax, (plane.shape, plane.source_shape), settings)
-    if fit is None or len(fit.inliers) < settings.one_thing_share * is_off.sum():
-        return False
-    outline = cv2.convexHull(fit.inliers[:, 0].astype(np.float32))
-    shows_through = sum(cv2.pointPolygonTest(outline, place, False) > 0 for place in matches[~is_off, 0].tolist())
+def _is_one_far_thing(matches: Matches, plane: Warp, settings: AlignmentSettings) -> bool:
+    """Whether one small thing lies far off a scene that is flat but for a ripple, as a lens or warm air gives."""
+    errors = reprojection_errors(plane.homography, matches)
+    is_off = errors > settings.min_thing_shift
     return bool(
-        shows_through < (1 - settings.one_thing_share) * len(fit.inliers)
-        and reprojection_errors(plane.homography, fit.inliers).min() > settings.min_thing_shift
-        and span(fit.inliers[:, 0], plane, settings) < settings.max_thing_area
+        is_off.any()
+        and errors[is_off].min() > settings.far_parallax
+        and span(matches[is_off, 0], plane, settings) < settings.lone_thing_area[0]
     )
+
+
+def _are_moved_things(matches: Matches, plane: Warp, settings: AlignmentSettings) -> bool:
+    """Whether the matches off a plane are those of one or two flat things that hide it and nowhere touch it."""
+    is_off = reprojection_errors(plane.homography, matches) > settings.min_parallax
+    rest, on_plane = matches[is_off], matches[~is_off, 0].tolist()
+    for _ in range(_THINGS_THAT_FIT_AN_EPIPOLE):
+        fit = fit_homography(rest, settings.min_parallax, (plane.shape, plane.source_shape), settings)
+        if fit is None:
+            return False
+        is_thing = reprojection_errors(fit.homography, rest) < settings.min_parallax
+        is_thing[is_thing] = _largest_group(rest[is_thing, 0], plane.shape, settings)
+        thing, rest = rest[is_thing], rest[~is_thing]
+        outline = cv2.convexHull(thing[:, 0].astype(np.float32))
+        shows_through = sum(cv2.pointPolygonTest(outline, place, False) > 0 for place in on_plane)
+        if (
+            shows_through >= (1 - settings.one_thing_share) * len(thing)
+            or reprojection_errors(plane.homography, thing).min() <= settings.min_thing_shift
+            or span(thing[:, 0], plane, settings) >= settings.max_thing_area
+        ):
+            return False
+        if len(rest) <= (1 - settings.one_thing_share) * is_off.sum():
+            return True
+    return False
+
+
+def _largest_group(places: np.ndarray, shape: Shape, settings: AlignmentSettings) -> Bool[np.ndarray, " n"]:
+    """Which places are in the group with the most, where places are joined if their discs touch."""
+    discs = np.zeros(shape, np.uint8)
+    for place in places.astype(int).tolist():
+        cv2.circle(discs, place, round(settings.far_parallax), 1, cv2.FILLED)
+    groups = values_at(cv2.connectedComponents(discs)[1], places)
+    return groups == np.bincount(groups).argmax()
