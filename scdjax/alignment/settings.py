@@ -200,7 +200,7 @@ class AlignmentSettings:
     min_share_beside: float = 0.25
     """With less of the common view beside it, the thing is a scene. Set below rendered things, at 0.32 or more."""
     min_likeness_beside: float = 0.7
-    """The warp stands if the rest is this alike. Set between rendered grounds, at 0.69 or less, and all but one of 33
+    """The warp stands if the rest is this alike. Set between rendered grounds, at 0.69 or less, and all but two of 33
     turned or cropped TSUNAMI pairs."""
 
     # A crop of the other photo

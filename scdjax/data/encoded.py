@@ -37,17 +37,12 @@ Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, tuple[Pyramid, Pyramid]]
 """From batches of both photos, their common view and their pyramids, to the cues and the guess."""
 
 
-def lacks_labels(pairs: TrainingSet) -> bool:
-    """Whether there are pairs without masks, or pixels that a review left open."""
-    return pairs.labelled < len(pairs) or pairs.unreviewed_pixels
-
-
 class EncodedSet:
     """Encodes every pair at once, so that training never waits for that."""
 
     def __init__(self, pairs: TrainingSet, store: FeatureStore, measure: Measure, cache: BudgetCache) -> None:
         self._pairs, self._store, self._measure, self._cache = pairs, store, measure, cache
-        self.labelled, self.lacks_labels = pairs.labelled, lacks_labels(pairs)
+        self.labelled, self.lacks_labels = pairs.labelled, pairs.lacks_labels
         self._digests: dict[int, tuple[str, str]] = {}
         with ThreadPoolExecutor(_THREADS) as pool:
             shapes = pool.map(lambda index: self[index].mask.shape, range(len(self)))

@@ -30,6 +30,11 @@ class TrainingSet:
     unreviewed_pixels: bool = False
     """Whether pixels that a review left open are learnt from, as pairs without labels are."""
 
+    @property
+    def lacks_labels(self) -> bool:
+        """Whether there are pairs without masks, or pixels that a review left open."""
+        return self.labelled < len(self) or self.unreviewed_pixels
+
     def __len__(self) -> int:
         return len(self.pairs)
 

@@ -21,7 +21,7 @@ from jax import Array
 
 from scdjax.data.augment import flip
 from scdjax.data.corrections import share_of_way
-from scdjax.data.encoded import EncodedSet, Measure, Windows, lacks_labels
+from scdjax.data.encoded import EncodedSet, Measure, Windows
 from scdjax.data.pipeline import Examples
 from scdjax.data.training_set import TrainingSet
 from scdjax.errors import UserError
@@ -112,7 +112,7 @@ class Fewshot(Task):
         return Compiled(self.learner, self.config.precision).function(measure)
 
     def make_examples(self, pairs: TrainingSet) -> Examples:
-        measure = self._measure(guessing=self._adapts or lacks_labels(pairs))
+        measure = self._measure(guessing=self._adapts or pairs.lacks_labels)
         share = _SHARE_OF_GUESSES if self._adapts else _SHARE_WITHOUT_PRETRAINED_HEAD
         return Windows(EncodedSet(pairs, self.store, measure, self.cache), self.config.data.crop, share)
 
