@@ -24,7 +24,7 @@ from scdjax.synthetic.edits.pair import render_pair
 from scdjax.synthetic.edits.recipe import Recipe
 from scdjax.weights.shipped import default_model
 
-_FIRST_SEED = 12_000  # lower ones set the aligner's limits
+_FIRST_SEED = 13_000  # lower ones set the aligner's limits
 _SIDE = 480
 _PATCH_SIDES, _PATCH_MOVES = (60, 150), (20, 200)  # pixels
 _SHAKE, _CORNER_SHAKE = 15, 10  # standard deviations in pixels, of the whole view and of each corner

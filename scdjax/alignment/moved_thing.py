@@ -1,15 +1,18 @@
 """Telling one thing that moved before a fixed camera from a camera that moved."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from scdjax.alignment.dense.motion import coherent, slid_far
 from scdjax.alignment.evidence import Evidence, Region, View, contrast, gather
-from scdjax.alignment.matching import centred, reprojection_errors, values_at
+from scdjax.alignment.matching import Keypoints, centred, reprojection_errors, values_at
 from scdjax.alignment.settings import AlignmentSettings
 from scdjax.alignment.working_pair import WorkingPair
 from scdjax.geometry.homography import Homography, rescaling, resized, transform
 from scdjax.geometry.warp import Warp
+from scdjax.geometry.window import Shape
 from scdjax.images.resizing import resize_image
 
 
@@ -56,46 +59,73 @@ def rests_on_one_thing(pair: WorkingPair, coarse: Warp, refined: Warp) -> bool:
     # Any two things that slid fit some epipole, so a flow that follows both confirms nothing.
     evidence = gather(pair, coarse if slid_far(matches, pair.unmoved, settings) else refined)
     errors = reprojection_errors(homography, matches)
-    confirmed, to_evidence = evidence.for_move.copy(), rescaling(pair.before.shape, evidence.for_move.shape)
-    for place in transform(to_evidence, matches[errors < settings.sift_tolerance, 0]).astype(int).tolist():
-        cv2.circle(confirmed.view(np.uint8), place, 0, 1)
+    confirmed = _with_corners(evidence.for_move, matches[errors < settings.sift_tolerance, 0], pair.before.shape)
     of_photo, of_common = settings.lone_thing_area
     thing, common = _hull(confirmed), resize_image(coarse.valid.view(np.uint8), confirmed.shape) > 0
     area, rivals = _share(thing, evidence.before.valid), np.count_nonzero(errors > settings.far_parallax)
     is_small, is_contested = area <= of_photo and _share(thing, common) <= of_common, rivals >= settings.min_fit_matches
     if is_small and is_contested and shift > settings.far_parallax:
         return True
-    has_rival = is_contested and rivals > settings.min_rival_share * len(matches) and area < settings.max_thing_area
-    if not is_small and not has_rival:
+    if pair.features is None or area >= settings.max_thing_area or _is_scene(pair, homography, thing, evidence):
         return False
 
-    thing = cv2.dilate(thing.view(np.uint8), np.ones((settings.lone_thing_margin,) * 2, np.uint8)) > 0
+    likeness = _likeness_beside(pair, homography, _widened(confirmed, settings))
+    is_suspect = is_small or (is_contested and rivals > settings.min_rival_share * len(matches))
+    gains = likeness.moved >= likeness.in_place + settings.min_likeness_gain
+    return likeness.moved < settings.min_likeness_beside and (is_suspect or not gains)
+
+
+def _with_corners(region: Region, places: np.ndarray, shape: Shape) -> Region:
+    """A region, and some places of a photo of that shape."""
+    marked = region.astype(np.uint8)
+    for place in transform(rescaling(shape, region.shape), places).astype(int).tolist():
+        cv2.circle(marked, place, 0, 1)
+    return marked > 0
+
+
+def _widened(region: Region, settings: AlignmentSettings) -> Region:
+    return cv2.dilate(region.view(np.uint8), np.ones((settings.lone_thing_margin,) * 2, np.uint8)) > 0
+
+
+def _is_scene(pair: WorkingPair, homography: Homography, thing: Region, evidence: Evidence) -> bool:
+    """Whether what moves runs out of both frames, or the shading around it moves too."""
+    settings, thing = pair.settings, _widened(thing, pair.settings)
     carried = _carried(thing, resized(homography, pair.shapes, (thing.shape, thing.shape)))
     sides = _sides_reached(thing, evidence.before.valid), _sides_reached(carried, evidence.in_place.valid)
-    is_scene = min(map(np.count_nonzero, sides)) >= settings.scene_sides
-    if pair.features is None or is_scene or _shading_follows(evidence, ~thing, settings):
-        return False
-    return _likeness_beside(pair, homography, thing) < settings.min_likeness_beside
+    return min(map(np.count_nonzero, sides)) >= settings.scene_sides or _shading_follows(evidence, ~thing, settings)
 
 
-def _likeness_beside(pair: WorkingPair, homography: Homography, thing: Region) -> float:
-    """How much more a cell beside a thing is like the one that the warp lays on it than like others, from 0.5 to 1.
+class _Likeness(NamedTuple):
+    """How much more a cell is like the one that is laid on it than like others, from 0.5 to 1.
 
-    This is the mean rank of that cosine, so it shows a likeness that is too faint for any cell to be recognised. Cells
-    recognised in clusters count as part of the thing. If that leaves little, they are a scene, and the answer is 1.
+    This is the mean rank of that cosine, so it shows a likeness that is too faint for any cell to be recognised.
     """
+
+    moved: float
+    in_place: float
+
+
+def _likeness_beside(pair: WorkingPair, homography: Homography, things: Region) -> _Likeness:
+    """Cells recognised in clusters count as part of the things. If that leaves little, they are a scene."""
     settings, found = pair.settings, pair.recognise(homography)
-    cells, *shared = np.intersect1d(*(each.places @ [1, 1j] for each in found.cells), return_indices=True)
-    recognised = found.places @ [1, 1j]
+    first, moved = found.cells
+    cells, recognised = first.places @ [1, 1j], found.places @ [1, 1j]
     is_near = np.abs(recognised[:, None] - recognised) < settings.cluster_radius
     clustered = recognised[is_near.sum(1) >= settings.min_cluster_cells]
-    places = transform(rescaling(pair.before.shape, thing.shape), found.cells[0].places[shared[0]])
-    beside = values_at(~thing, places) & (np.abs(cells[:, None] - clustered) > settings.cluster_margin).all(1)
-    if np.count_nonzero(beside) <= max(1, settings.min_share_beside * len(cells)):
-        return 1.0
-    first, second = (centred(each.descriptors[index[beside]]) for each, index in zip(found.cells, shared, strict=True))
-    cosines = first @ second.T
-    return float(np.mean(cosines < cosines.diagonal()[:, None]))
+    shared = np.isin(cells, moved.places @ [1, 1j])
+    beside = shared & values_at(~things, transform(rescaling(pair.before.shape, things.shape), first.places))
+    beside &= (np.abs(cells[:, None] - clustered) > settings.cluster_margin).all(1)
+    if np.count_nonzero(beside) <= max(1, settings.min_share_beside * np.count_nonzero(shared)):
+        return _Likeness(moved=1.0, in_place=0.5)
+
+    def rank(second: Keypoints) -> float:
+        _, own, other = np.intersect1d(cells[beside], second.places @ [1, 1j], return_indices=True)
+        if len(own) < 2:
+            return 0.5
+        cosines = centred(first.descriptors[beside][own]) @ centred(second.descriptors[other]).T
+        return float(np.mean(cosines < cosines.diagonal()[:, None]))
+
+    return _Likeness(moved=rank(moved), in_place=rank(pair.recognise(pair.unmoved).cells[1]))
 
 
 def _crosses_the_view(evidence: Evidence, settings: AlignmentSettings) -> bool:

@@ -200,8 +200,11 @@ class AlignmentSettings:
     min_share_beside: float = 0.25
     """With less of the common view beside it, the thing is a scene. Set below rendered things, at 0.32 or more."""
     min_likeness_beside: float = 0.7
-    """The warp stands if the rest is this alike. Set between rendered grounds, at 0.69 or less, and all but two of 33
-    turned or cropped TSUNAMI pairs."""
+    """The warp stands if the rest is this alike. Set between rendered grounds, at 0.69 or less, and all but three of
+    43 turned or cropped TSUNAMI pairs."""
+    min_likeness_gain: float = 0.08
+    """So does one that is neither small nor contested, if the rest is this much more alike than in place. Set above
+    rendered grounds, at 0.05 or less."""
 
     # A crop of the other photo
     min_crop_ratio: float = 2.0

@@ -185,6 +185,7 @@ _ALIGNMENT = {
     "cluster_margin": 50.0,
     "min_share_beside": 0.25,
     "min_likeness_beside": 0.7,
+    "min_likeness_gain": 0.08,
     "min_slid_share": 0.65,
 }
 

@@ -112,6 +112,11 @@ def test_nor_if_it_is_large_and_another_as_large_goes_its_own_way():
     assert found.status == "no_common_view"
 
 
+def test_nor_if_it_is_large_and_the_rest_is_no_more_alike_after_the_move():
+    before, after = (among_shadows(seed, [place], (170, 200)) for seed, place in ((20, (60, 50)), (21, (110, 75))))
+    assert Aligner(features=colours)(before, after).status == "no_common_view"
+
+
 def test_but_a_ground_that_is_alike_after_the_move_confirms_it():
     """The camera moves, and other shadows fall on a ground whose pattern of hues only the features see."""
     pattern = (texture(7, 340, 470)[..., :1] - 128.0) * [1, -0.299 / 0.587, 0]
