@@ -11,6 +11,12 @@ from collections.abc import Iterator
 import jax
 
 _target: contextvars.ContextVar[str | None] = contextvars.ContextVar("target", default=None)
+_COMPILER_OPTIONS: dict[str, dict[str, int | str]] = {
+    # LLVM's higher levels take a fifth longer to compile, and run no faster.
+    "cpu": {"xla_backend_optimization_level": 1},
+    # This autotuner compiles each of a step's thousands of kernels in several ways.
+    "gpu": {"xla_gpu_experimental_enable_fusion_autotuner": False},
+}
 
 
 def target() -> str:
@@ -23,9 +29,9 @@ def for_accelerator() -> bool:
 
 
 def compiler_options() -> dict[str, int | str]:
-    """On a CPU, LLVM's higher levels take a fifth longer to compile and run no faster. `XLA_FLAGS` may ask for them."""
-    level = "xla_backend_optimization_level"
-    return {level: 1} if jax.default_backend() == "cpu" and level not in os.environ.get("XLA_FLAGS", "") else {}
+    """Those for this machine that `XLA_FLAGS` does not set."""
+    options, flags = _COMPILER_OPTIONS.get(jax.default_backend(), {}), os.environ.get("XLA_FLAGS", "")
+    return {name: value for name, value in options.items() if name not in flags}
 
 
 @contextlib.contextmanager

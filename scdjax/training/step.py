@@ -158,8 +158,6 @@ class ShardedStep:
         self._replicated, self._split = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec(AXIS))
         self._step = make_step(task, optimizer, AXIS if self._pmap else None)
         self._compiled: Step | None = None
-        if self._pmap:  # which takes no compiler options, and compiles by itself
-            self._compiled = jax.pmap(self._step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
 
     def place(self, state: State) -> State:
         """The state on the devices."""
@@ -176,6 +174,9 @@ class ShardedStep:
 
     def _compile(self, state: State, batch: Batch) -> Step:
         """The program takes and gives lists of arrays, since a kept trace cannot hold an optimizer's own types."""
+        if self._pmap:
+            mapped = jax.pmap(self._step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
+            return mapped.lower(state, batch).compile(compiler_options(self._task))
         (state_leaves, state_tree), (batch_leaves, batch_tree) = jax.tree.flatten(state), jax.tree.flatten(batch)
 
         def step(state: list[Array], batch: list[Array]) -> tuple[list[Array], Metrics]:
