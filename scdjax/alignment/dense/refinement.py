@@ -74,12 +74,22 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
     certainty = cv2.blur(best.verified.astype(np.float32), (settings.flow_window,) * 2).clip(0, 1)
     in_doubt = best.share < settings.max_far_share and (nothing_to_follow or not camera_stayed(pair, coarse))
     signs = signs_of(pair, coarse) if in_doubt and pair.features else None
-    if in_doubt and (signs.log_odds(settings) > 0 if signs else slant(pair, coarse.homography) > settings.far_slant):
+    is_far = in_doubt and _seems_far(pair, coarse, signs)
+    may_be_a_thing = coarse.moves and not is_far and not shows_a_crop(pair, coarse.homography)
+    if may_be_a_thing and rests_on_one_thing(pair, coarse, best.warp):
+        # From far apart, too, one thing may be all that matches. Compared in place, the rest would be marked.
+        is_far = _seems_far(pair, coarse, signs or (signs_of(pair, coarse) if pair.features else None))
+        if not is_far:
+            return Refined(None, signs=signs)
+    if is_far:
         verified = dataclasses.replace(best.warp, certainty=certainty, visibility=certainty)
         return Refined(verified, too_far_apart=True, signs=signs)
-    if coarse.moves and not shows_a_crop(pair, coarse.homography) and rests_on_one_thing(pair, coarse, best.warp):
-        return Refined(None, signs=signs)
     return Refined(dataclasses.replace(best.warp, certainty=certainty) if best.warp.moves else warp, signs=signs)
+
+
+def _seems_far(pair: WorkingPair, warp: Warp, signs: Signs | None) -> bool:
+    """Without deep features there are no signs, and the homography alone tells."""
+    return signs.log_odds(pair.settings) > 0 if signs else slant(pair, warp.homography) > pair.settings.far_slant
 
 
 def _without_rim(pair: WorkingPair, plane: _Checked) -> _Checked:
