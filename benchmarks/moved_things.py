@@ -9,6 +9,7 @@ seen by a camera that moved a little. The textures are the photos under FOLDER.
 import argparse
 import collections
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -29,15 +30,19 @@ _SIDE = 480
 _PATCH_SIDES, _PATCH_MOVES = (60, 150), (20, 200)  # pixels
 _SHAKE, _CORNER_SHAKE = 15, 10  # standard deviations in pixels, of the whole view and of each corner
 
-type Scene = tuple[np.ndarray, np.ndarray, Homography]
-"""Two photos, and how the ground truly moves."""
+
+class Scene(NamedTuple):
+    before: np.ndarray
+    after: np.ndarray
+    ground: Homography
+    """How it truly moves."""
 
 
 def fixed(photos: list[Path], seed: int) -> Scene:
     rng = np.random.default_rng(seed)
     recipe = Recipe("rearranged", int(rng.integers(2, 9)), rng.uniform(0.2, 0.5), rng.uniform(0.1, 1))
     pair = render_pair(photos, recipe._replace(motion="still", noise=0.15, shadows=True), seed, _SIDE)
-    return pair.before, pair.after, np.eye(3)
+    return Scene(pair.before, pair.after, np.eye(3))
 
 
 def handheld(photos: list[Path], seed: int) -> Scene:
@@ -55,7 +60,7 @@ def handheld(photos: list[Path], seed: int) -> Scene:
     corners = _SIDE * np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
     shaken = corners + rng.normal(0, _SHAKE, 2) + rng.normal(0, _CORNER_SHAKE, corners.shape)
     homography = cv2.getPerspectiveTransform(corners, shaken.astype(np.float32))
-    return before, cv2.warpPerspective(after, homography, size, borderMode=cv2.BORDER_REFLECT), homography
+    return Scene(before, cv2.warpPerspective(after, homography, size, borderMode=cv2.BORDER_REFLECT), homography)
 
 
 if __name__ == "__main__":

@@ -121,6 +121,17 @@ def configure_process() -> None:
 
 
 @contextlib.contextmanager
+def as_if_missing(module: str) -> Iterator[None]:
+    """Importing `module` fails meanwhile, unless it has been imported already."""
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules[module] is None:
+            del sys.modules[module]
+
+
+@contextlib.contextmanager
 def root_logger_kept() -> Iterator[None]:
     """absl, which orbax and TFDS log through, gives a root logger without handlers one for good. This one stands in."""
     if logging.root.handlers:

@@ -116,3 +116,9 @@ def test_one_band_may_be_a_number_and_data_must_be_a_path(untrained):
     assert scdjax.load(untrained.model, align=False, bands=2).bands == (2,)
     with pytest.raises(scdjax.UserError, match="`data` is a NoneType"):
         scdjax.evaluate(untrained, None)
+
+
+def test_training_leaves_pytorch_unimported_and_importable():
+    pytest.importorskip("torch")
+    script = "import sys, scdjax.training.loop; assert 'torch' not in sys.modules; import torch"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -5,10 +5,12 @@ import sys
 import time
 
 from etils import epath
-from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
-from scdjax import files
+from scdjax import files, runtime
+
+with runtime.as_if_missing("torch"):  # which it would import for one type annotation, doubling the time to start
+    from tensorboardX import SummaryWriter
 
 Row = dict[str, float]
 
