@@ -16,7 +16,7 @@ from scdjax.synthetic.edits.pair import render_pair
 from scdjax.synthetic.edits.recipe import Recipe
 
 _RECIPE = Recipe("table", changes=0, change_size=0.15, light=0.1, noise=0.1, motion="leap", shadows=True)
-_FIRST_SEED = 14_000  # lower ones set the aligner's limits
+_FIRST_SEED = 15_000  # lower ones set the aligner's limits
 _SIDE = 480
 
 if __name__ == "__main__":

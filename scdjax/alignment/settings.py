@@ -387,10 +387,13 @@ class AlignmentSettings:
     still_ground: tuple[float, float] = (5.0, 0.4)
     """Nor if this many grey levels bound the difference in place on this share of the view, as on a plain ground. Set
     above rendered tables, at 0.3 or less."""
-    far_weights: tuple[float, ...] = (1.16, 6.24, 0.57, 15.29, 10.57, -8.41)
+    far_weights: tuple[float, ...] = (1.1, 6.2, 0.4, 16.43, 9.1, -7.95)
     """Otherwise these weigh the `Signs`, in their order. From `benchmarks/fit_viewpoint.py`."""
-    far_bias: float = -5.27
+    far_bias: float = -5.09
     """And this is added, for the log odds that they are, with a miss counting more than a refusal. From the same."""
+    lone_thing_odds: float = 2.0
+    """And this, if the warp rests on one thing: it is refused either way, and compared in place a far view would be
+    marked all over. Set so that 27 of 31 rendered grounds with moved things are still compared."""
     far_parallax: float = 40.0
     """A match is far off the warp from this distance, 7% of the photo's side. Chosen."""
     rigid_distances: tuple[float, float] = (15.0, 80.0)

@@ -186,6 +186,7 @@ _ALIGNMENT = {
     "min_share_beside": 0.25,
     "min_likeness_beside": 0.7,
     "min_likeness_gain": 0.08,
+    "lone_thing_odds": 2.0,
     "min_slid_share": 0.65,
 }
 

@@ -77,8 +77,9 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
     is_far = in_doubt and _seems_far(pair, coarse, signs)
     may_be_a_thing = coarse.moves and not is_far and not shows_a_crop(pair, coarse.homography)
     if may_be_a_thing and rests_on_one_thing(pair, coarse, best.warp):
-        # From far apart, too, one thing may be all that matches. Compared in place, the rest would be marked.
-        is_far = _seems_far(pair, coarse, signs or (signs_of(pair, coarse) if pair.features else None))
+        # From far apart, too, one thing may be all that matches.
+        found = signs or (signs_of(pair, coarse) if pair.features else None)
+        is_far = _seems_far(pair, coarse, found, settings.lone_thing_odds)
         if not is_far:
             return Refined(None, signs=signs)
     if is_far:
@@ -87,9 +88,10 @@ def refine_densely(pair: WorkingPair, warp: Warp | None) -> Refined:
     return Refined(dataclasses.replace(best.warp, certainty=certainty) if best.warp.moves else warp, signs=signs)
 
 
-def _seems_far(pair: WorkingPair, warp: Warp, signs: Signs | None) -> bool:
+def _seems_far(pair: WorkingPair, warp: Warp, signs: Signs | None, prior: float = 0.0) -> bool:
     """Without deep features there are no signs, and the homography alone tells."""
-    return signs.log_odds(pair.settings) > 0 if signs else slant(pair, warp.homography) > pair.settings.far_slant
+    settings = pair.settings
+    return signs.log_odds(settings) + prior > 0 if signs else slant(pair, warp.homography) > settings.far_slant
 
 
 def _without_rim(pair: WorkingPair, plane: _Checked) -> _Checked:
