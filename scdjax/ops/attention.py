@@ -67,7 +67,9 @@ def local_attention(
         out = jax.nn.dot_product_attention(q, k, v, bias, scale=1.0)
     else:
         logits = sum(terms, matmul(flat(q), flat(k).mT, wide).reshape(*outer, *tile, *span)).reshape(-1, *matrix)
-        out = matmul(jax.nn.softmax(logits).astype(v.dtype), flat(v))
+        # The softmax divides after the product, where there are fewer values.
+        weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(-1, keepdims=True)))
+        out = (matmul(weights.astype(v.dtype), flat(v)) / weights.sum(-1, keepdims=True)).astype(v.dtype)
     out = out.reshape(*outer, *tile, depth).transpose(0, 1, 4, 2, 5, 3, 6)
     return out.reshape(n, outer[1] * tile[0], outer[2] * tile[1], c)[:, :h, :w]
 

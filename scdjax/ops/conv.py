@@ -24,7 +24,7 @@ def conv(
     if size == 1:
         return _as_product(x, kernel, stride, dilation)
     # Winograd's transforms pay off only with enough channels, and with enough tiles to share the kernel's.
-    worthwhile = min(inputs, outputs) >= 24 and n * h * w >= 1024 and min(h, w) >= winograd.TILE * dilation
+    worthwhile = min(inputs, outputs) >= 24 and n * h * w >= 512 and min(h, w) >= winograd.TILE * dilation
     if size == 3 and stride == 1 and x.dtype == jnp.float32 and worthwhile:
         return _on_grids(winograd.conv3x3, x, kernel, dilation)
     if size == 3 and stride == 1 and max(h, w) <= 2 * dilation and n * h * w >= 256:
