@@ -72,7 +72,7 @@ def rests_on_one_thing(pair: WorkingPair, coarse: Warp, refined: Warp) -> bool:
     likeness = _likeness_beside(pair, homography, _widened(confirmed, settings))
     is_suspect = is_small or (is_contested and rivals > settings.min_rival_share * len(matches))
     gains = likeness.moved >= likeness.in_place + settings.min_likeness_gain
-    return likeness.moved < settings.min_likeness_beside and (is_suspect or not gains)
+    return bool(likeness.moved < settings.min_likeness_beside and (is_suspect or not gains))
 
 
 def _with_corners(region: Region, places: np.ndarray, shape: Shape) -> Region:
@@ -92,7 +92,8 @@ def _is_scene(pair: WorkingPair, homography: Homography, thing: Region, evidence
     settings, thing = pair.settings, _widened(thing, pair.settings)
     carried = _carried(thing, resized(homography, pair.shapes, (thing.shape, thing.shape)))
     sides = _sides_reached(thing, evidence.before.valid), _sides_reached(carried, evidence.in_place.valid)
-    return min(map(np.count_nonzero, sides)) >= settings.scene_sides or _shading_follows(evidence, ~thing, settings)
+    runs_out = all(side.sum() >= settings.scene_sides for side in sides)
+    return runs_out or _shading_follows(evidence, ~thing, settings)
 
 
 class _Likeness(NamedTuple):
