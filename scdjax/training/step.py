@@ -176,6 +176,8 @@ class ShardedStep:
         """The program takes and gives lists of arrays, since a kept trace cannot hold an optimizer's own types."""
         if self._pmap:
             mapped = jax.pmap(self._step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
+            if jax.process_count() > 1:  # compiled ahead, which the options need, it would take every host's rows
+                return mapped
             return mapped.lower(state, batch).compile(compiler_options(self._task))
         (state_leaves, state_tree), (batch_leaves, batch_tree) = jax.tree.flatten(state), jax.tree.flatten(batch)
 
