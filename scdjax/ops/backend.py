@@ -14,7 +14,7 @@ _target: contextvars.ContextVar[str | None] = contextvars.ContextVar("target", d
 _COMPILER_OPTIONS: dict[str, dict[str, int | str]] = {
     # LLVM's higher levels take a fifth longer to compile, and run no faster.
     "cpu": {"xla_backend_optimization_level": 1},
-    # This autotuner compiles each of a step's thousands of kernels in several ways.
+    # This autotuner compiles a step's kernels in several ways each, and a step has over a thousand.
     "gpu": {"xla_gpu_experimental_enable_fusion_autotuner": False},
 }
 
