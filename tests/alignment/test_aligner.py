@@ -117,6 +117,12 @@ def test_nor_if_it_is_large_and_the_rest_is_no_more_alike_after_the_move():
     assert Aligner(features=colours)(before, after).status == "no_common_view"
 
 
+def test_a_warp_on_one_thing_is_too_far_apart_if_the_signs_speak_too_little_against_that():
+    before, after = (among_shadows(seed, [place]) for seed, place in ((20, (60, 50)), (21, (130, 90))))
+    found = Aligner(AlignmentSettings(lone_thing_odds=100), colours)(before, after)
+    assert found.status == "too_far_apart" and 0 < found.warp.valid.mean() < 0.3
+
+
 def test_but_a_ground_that_is_alike_after_the_move_confirms_it():
     """The camera moves, and other shadows fall on a ground whose pattern of hues only the features see."""
     pattern = (texture(7, 340, 470)[..., :1] - 128.0) * [1, -0.299 / 0.587, 0]
